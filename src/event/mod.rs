@@ -1,0 +1,1 @@
+//! Events and records: what comes in, and what a log line holds.

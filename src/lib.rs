@@ -1,0 +1,5 @@
+//! The engine of squad-observe.
+
+pub mod event;
+pub mod node;
+pub mod store;

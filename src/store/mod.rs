@@ -1,0 +1,1 @@
+//! The log folder and its files.
