@@ -1,1 +1,7 @@
 //! The log folder and its files.
+
+pub mod batch_id;
+mod files;
+pub mod folder;
+pub mod lock;
+mod tail;

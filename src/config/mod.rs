@@ -1,0 +1,3 @@
+//! Settings, from options, the environment and `.squad/config.json`.
+
+pub mod units;

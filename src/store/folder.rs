@@ -1,0 +1,240 @@
+//! The log folder: where it is, making it safely, and the files of each batch in it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+
+use super::batch_id::BatchId;
+pub use super::files::is_same_file;
+use super::files::{Draft, failed, open_if_present, open_regular, remove_if_present, sync_folder};
+use super::tail;
+
+pub(super) const LOG: &str = ".jsonl";
+pub(super) const ARCHIVE: &str = ".jsonl.zst";
+pub(super) const SUMMARY: &str = "-summary.json";
+
+/// As many links as Linux follows in one path.
+const MAX_LINKS: u32 = 40;
+
+#[derive(Debug, Clone)]
+pub struct Folder {
+    dir: PathBuf,
+    /// Whether we made it, and so put its `.gitignore` back when something has emptied it.
+    created: Arc<AtomicBool>,
+}
+
+/// The regular files that bear a batch's name. Their content has not been looked at.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BatchFiles {
+    pub id: BatchId,
+    /// Where both a log and an archive exist, the log is the one to read.
+    pub log: Option<PathBuf>,
+    pub archive: Option<PathBuf>,
+    pub summary: Option<PathBuf>,
+    /// When the log was last written; failing that the archive's time, then the summary's.
+    pub modified: SystemTime,
+    /// The size of all these files together.
+    pub bytes: u64,
+}
+
+/// The nearest ancestor with a `.git` (a folder, or the file of a linked worktree), else `cwd`.
+pub fn worktree_root(cwd: &Path) -> PathBuf {
+    enclosing_worktree(cwd).unwrap_or(cwd).to_owned()
+}
+
+fn enclosing_worktree(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| dir.join(".git").exists())
+}
+
+impl Folder {
+    /// The folder at an absolute path. Touches nothing.
+    #[expect(clippy::needless_pass_by_value, reason = "the folder owns its path; callers hand theirs over")]
+    pub fn at(dir: PathBuf) -> Self {
+        // This drops a trailing slash, with which the system would look through a link unasked.
+        Self { dir: dir.components().collect(), created: Arc::default() }
+    }
+
+    pub fn default_for(cwd: &Path) -> Self {
+        Self::at(worktree_root(cwd).join(".squad").join("logs"))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn log_path(&self, id: &BatchId) -> PathBuf {
+        self.file(id, LOG)
+    }
+
+    pub fn archive_path(&self, id: &BatchId) -> PathBuf {
+        self.file(id, ARCHIVE)
+    }
+
+    pub fn summary_path(&self, id: &BatchId) -> PathBuf {
+        self.file(id, SUMMARY)
+    }
+
+    pub(super) fn file(&self, id: &BatchId, suffix: &str) -> PathBuf {
+        self.dir.join(format!("{id}{suffix}"))
+    }
+
+    /// Makes the folder (0700) if it is missing. One that we made, and any `.squad/logs`, ignores
+    /// itself in git. Call it before each lock is taken, and again after the folder was deleted.
+    pub fn prepare(&self) -> io::Result<()> {
+        self.refuse_cloned_links()?;
+        if let Some(parent) = self.dir.parent() {
+            fs::create_dir_all(parent).map_err(failed("create", &self.dir))?;
+        }
+        let builder = &mut DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
+        match builder.create(&self.dir) {
+            Ok(()) => self.created.store(true, Ordering::Relaxed),
+            Err(_) if self.dir.is_dir() => {}
+            Err(error) => return Err(failed("create the folder", &self.dir)(error)),
+        }
+        if self.created.load(Ordering::Relaxed) || self.dir.ends_with(".squad/logs") {
+            ignore_everything(&self.dir.join(".gitignore"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn refuse_cloned_links(&self) -> io::Result<()> {
+        refuse_cloned_links(&self.dir, &mut { MAX_LINKS }).map_err(failed("use the log folder", &self.dir))
+    }
+
+    /// Opens the log to read (from its start) and append, ending with a whole line. An archived
+    /// batch is unpacked first. The caller holds the batch's lock.
+    pub fn open_log(&self, id: &BatchId) -> io::Result<File> {
+        let path = self.log_path(id);
+        if fs::symlink_metadata(&path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            self.restore(id)?;
+        }
+        // A handle of its own, since on Windows one that appends can't shorten the file.
+        let log = open_regular(&path, OpenOptions::new().read(true).write(true).create(true))?;
+        tail::mend(&log).map_err(failed("mend the end of", &path))?;
+        open_regular(&path, OpenOptions::new().read(true).append(true))
+    }
+
+    /// Turns the archive, if any, back into the log. One of the two is whole at every moment.
+    fn restore(&self, id: &BatchId) -> io::Result<()> {
+        let path = self.archive_path(id);
+        let Some(archive) = open_if_present(&path)? else { return Ok(()) };
+        let draft = Draft::of(&self.log_path(id))?;
+        zstd::stream::copy_decode(archive, &draft.file)
+            .and_then(|()| draft.file.sync_all())
+            .map_err(failed("unpack", &path))?;
+        draft.publish()?;
+        sync_folder(&self.dir)?;
+        // An archive that won't go is only a second copy, which the next cleanup replaces.
+        let _ = remove_if_present(&path);
+        Ok(())
+    }
+
+    /// Replaces the summary in one step: a reader sees the old one or the new one.
+    pub fn write_summary(&self, id: &BatchId, json: &[u8]) -> io::Result<()> {
+        let path = self.summary_path(id);
+        let mut draft = Draft::of(&path)?;
+        draft.file.write_all(json).and_then(|()| draft.file.sync_all()).map_err(failed("write", &path))?;
+        draft.publish()
+    }
+
+    /// The batches here, going by file names alone, newest first. A missing folder has none.
+    pub fn batches(&self) -> io::Result<Vec<BatchFiles>> {
+        let mut batches = BTreeMap::new();
+        for (name, metadata) in self.regular_files()? {
+            let Some((id, suffix)) = split_name(&name, &[LOG, ARCHIVE, SUMMARY]) else { continue };
+            let modified = metadata.modified()?;
+            let batch = batches.entry(id.clone()).or_insert(BatchFiles {
+                id,
+                log: None,
+                archive: None,
+                summary: None,
+                modified,
+                bytes: 0,
+            });
+            if suffix == LOG || (suffix == ARCHIVE && batch.log.is_none()) {
+                batch.modified = modified;
+            }
+            batch.bytes += metadata.len();
+            *match suffix {
+                LOG => &mut batch.log,
+                ARCHIVE => &mut batch.archive,
+                _ => &mut batch.summary,
+            } = Some(self.dir.join(name));
+        }
+        let mut batches: Vec<_> = batches.into_values().collect();
+        batches.sort_by(|a, b| (b.modified, &b.id).cmp(&(a.modified, &a.id)));
+        Ok(batches)
+    }
+
+    pub(super) fn regular_files(&self) -> io::Result<Vec<(String, fs::Metadata)>> {
+        let entries = match fs::read_dir(&self.dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(failed("list", &self.dir))?,
+        };
+        let mut files = Vec::new();
+        for entry in entries {
+            let entry = entry.map_err(failed("list", &self.dir))?;
+            // A file may go while we list. On Windows the listing's own sizes and times can be stale.
+            if let (Ok(name), Ok(metadata)) =
+                (entry.file_name().into_string(), entry.path().symlink_metadata())
+                && metadata.is_file()
+            {
+                files.push((name, metadata));
+            }
+        }
+        Ok(files)
+    }
+}
+
+/// Splits a file's name into a batch id and one of the suffixes.
+pub(super) fn split_name(name: &str, suffixes: &[&'static str]) -> Option<(BatchId, &'static str)> {
+    suffixes.iter().find_map(|&suffix| Some((BatchId::parse(name.strip_suffix(suffix)?).ok()?, suffix)))
+}
+
+/// Fails on a link that a repository could have brought: one in a worktree, or at `.squad` or
+/// `.squad/logs` anywhere (a download has no `.git`). Any other is the user's, and is followed.
+fn refuse_cloned_links(path: &Path, links_left: &mut u32) -> io::Result<()> {
+    for link in path.ancestors().filter(|step| step.is_symlink()) {
+        let parent = link.parent().unwrap_or(link).canonicalize()?;
+        if link.ends_with(".squad") || link.ends_with(".squad/logs") || enclosing_worktree(&parent).is_some()
+        {
+            return Err(io::Error::other(format!(
+                "{} is a symbolic link, which could have come with the repository; \
+                 remove it, or set `dir` to the real folder",
+                link.display()
+            )));
+        }
+        *links_left = links_left.checked_sub(1).ok_or_else(|| io::Error::other("too many symbolic links"))?;
+        refuse_cloned_links(
+            &parent.join(fs::read_link(link)?).components().collect::<PathBuf>(),
+            links_left,
+        )?;
+    }
+    Ok(())
+}
+
+/// Makes `*` the deciding rule of a `.gitignore`, keeping whatever else it says.
+fn ignore_everything(path: &Path) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    if let Some(mut file) = open_if_present(path)? {
+        file.read_to_end(&mut bytes).map_err(failed("read", path))?;
+    }
+    let text = String::from_utf8_lossy(&bytes);
+    // The last rule that matches wins. An exception for a dot file, such as `!.gitkeep`, lets no log in.
+    let mut rules = text.lines().map(str::trim_end);
+    if rules.rfind(|rule| *rule == "*" || (rule.starts_with('!') && !rule.starts_with("!."))) == Some("*") {
+        return Ok(());
+    }
+    let rule = if text.is_empty() || text.ends_with('\n') { "*\n" } else { "\n*\n" };
+    let mut file = open_regular(path, OpenOptions::new().append(true).create(true))?;
+    file.write_all(rule.as_bytes()).map_err(failed("write", path))
+}
+
+#[cfg(test)]
+mod tests;

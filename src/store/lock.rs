@@ -1,0 +1,131 @@
+//! Who may touch a batch. Two empty sidecar files carry locks, which the system releases even on
+//! SIGKILL. (A lock on the log itself would shut readers out on Windows.)
+//!
+//! - `<id>.jsonl.lock` is locked by the writer for as long as the batch is live. A reader tests it
+//!   with a shared lock, so only a writer ever makes that test fail.
+//! - `<id>.jsonl.gate` is locked for a moment: by a writer while it takes the first lock, and by a
+//!   cleanup while it swaps or removes the batch's files. Behind the gate, a batch that is not live
+//!   stays so.
+//!
+//! A holder removes its sidecar before it lets go, and a taker checks that the file it locked still
+//! has the name. So two can never both hold a lock of the same name.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fmt, io, thread};
+
+use super::batch_id::BatchId;
+use super::files::{failed, is_same_file, open_if_present, open_regular, remove_if_present};
+use super::folder::Folder;
+
+pub(super) const LOCK: &str = ".jsonl.lock";
+pub(super) const GATE: &str = ".jsonl.gate";
+
+/// How long a writer waits at the gate. A cleanup holds it for a rename, a sync and a removal.
+const GATE_WAIT: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(1);
+
+#[derive(Debug)]
+pub enum LockError {
+    /// Another writer, in this process or another, has the batch.
+    Held,
+    Io(io::Error),
+}
+
+impl From<io::Error> for LockError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl fmt::Display for LockError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Held => f.write_str("another observer is writing this batch"),
+            Self::Io(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for LockError {}
+
+/// The right to write a batch's files, until it is dropped.
+#[derive(Debug)]
+pub struct BatchLock {
+    _sidecar: Sidecar,
+}
+
+impl BatchLock {
+    /// Takes the batch. The folder must have been prepared.
+    pub fn for_writing(folder: &Folder, id: &BatchId) -> Result<Self, LockError> {
+        let path = folder.file(id, LOCK);
+        let deadline = Instant::now() + GATE_WAIT;
+        loop {
+            let gate = Sidecar::try_take(folder.file(id, GATE))?;
+            if has_writer(&path)? {
+                return Err(LockError::Held);
+            }
+            if gate.is_some() {
+                if let Some(sidecar) = Sidecar::try_take(path.clone())? {
+                    return Ok(Self { _sidecar: sidecar });
+                }
+                // Only a reader's probe can be in the way. It keeps that file, and we make another.
+                remove_if_present(&path)?;
+            }
+            drop(gate);
+            if Instant::now() >= deadline {
+                let stuck = io::Error::new(io::ErrorKind::TimedOut, "a cleanup of this batch is stuck");
+                return Err(failed("lock", &path)(stuck).into());
+            }
+            thread::sleep(RETRY);
+        }
+    }
+
+    /// Whether a writer holds the batch. Creates nothing.
+    pub fn is_live(folder: &Folder, id: &BatchId) -> bool {
+        has_writer(&folder.file(id, LOCK)).unwrap_or(false)
+    }
+}
+
+pub(super) fn has_writer(path: &Path) -> io::Result<bool> {
+    let Some(file) = open_if_present(path)? else { return Ok(false) };
+    match file.try_lock_shared() {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => Err(failed("test the lock", path)(error)),
+    }
+}
+
+/// An empty file that exists to be locked, and goes with its lock.
+#[derive(Debug)]
+pub(super) struct Sidecar {
+    file: File,
+    path: PathBuf,
+}
+
+impl Sidecar {
+    /// `None` if someone else has it, or had it a moment ago.
+    pub fn try_take(path: PathBuf) -> io::Result<Option<Self>> {
+        let file = open_regular(&path, OpenOptions::new().read(true).write(true).create(true))?;
+        match file.try_lock() {
+            Ok(()) => Ok(is_same_file(&file, &path).then(|| Self { file, path })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(failed("lock", &path)(error)),
+        }
+    }
+}
+
+impl Drop for Sidecar {
+    fn drop(&mut self) {
+        // After the folder was deleted and made again, the name may be another holder's.
+        if is_same_file(&self.file, &self.path) {
+            let _ = remove_if_present(&self.path);
+        }
+        // Closing is not enough: a child that the host is spawning shares the file until it execs.
+        let _ = self.file.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,51 @@
+//! Mends the end of a log after a crash.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+
+use serde::de::IgnoredAny;
+
+const BLOCK: u64 = 64 * 1024;
+
+/// Makes the file end with a whole line. A kill leaves half a record, and a power cut can leave
+/// zeros; both go. A whole record that lacks only its newline gets it.
+pub(super) fn mend(mut file: &File) -> io::Result<()> {
+    let length = file.metadata()?.len();
+    let end = after_last(file, length, |block| block.iter().rposition(|&byte| byte != 0))?;
+    let start = after_last(file, end, |block| memchr::memrchr(b'\n', block))?;
+    if start < end && is_whole_record(file, start, end)? {
+        file.set_len(end)?;
+        file.seek(SeekFrom::Start(end))?;
+        file.write_all(b"\n")?;
+    } else if start < length {
+        file.set_len(start)?;
+    }
+    Ok(())
+}
+
+/// The offset just after the last byte before `end` that `find` picks, or 0.
+fn after_last(mut file: &File, mut end: u64, find: impl Fn(&[u8]) -> Option<usize>) -> io::Result<u64> {
+    let mut buffer = vec![0; end.min(BLOCK) as usize];
+    while end > 0 {
+        let start = end.saturating_sub(BLOCK);
+        let block = &mut buffer[..(end - start) as usize];
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(block)?;
+        if let Some(index) = find(block) {
+            return Ok(start + index as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
+
+fn is_whole_record(mut file: &File, start: u64, end: u64) -> io::Result<bool> {
+    let mut first = [0];
+    file.seek(SeekFrom::Start(start))?;
+    file.read_exact(&mut first)?;
+    let line = BufReader::new(first.as_slice().chain(file).take(end - start));
+    match serde_json::from_reader::<_, IgnoredAny>(line) {
+        Err(error) if error.is_io() => Err(error.into()),
+        parsed => Ok(parsed.is_ok() && first == *b"{"),
+    }
+}
