@@ -1,0 +1,47 @@
+'use strict'
+
+// Reads the compressed fixtures: recordings in our log format, and the Copilot runtime's own logs.
+
+const fs = require('node:fs')
+const path = require('node:path')
+const { brotliDecompressSync } = require('node:zlib')
+
+const SUFFIX = '.jsonl.br'
+
+/** `place` gives the path, within a scratch folder, at which a fixture is written. */
+function fixtures(folder, place) {
+  const source = path.join(__dirname, '..', 'fixtures', folder)
+  const text = (name) =>
+    brotliDecompressSync(fs.readFileSync(path.join(source, name + SUFFIX))).toString()
+  return {
+    names: fs
+      .readdirSync(source)
+      .filter((file) => file.endsWith(SUFFIX))
+      .map((file) => path.basename(file, SUFFIX))
+      .toSorted(),
+    expected: require(path.join(source, 'expected.json')),
+    lines: (name) => text(name).trimEnd().split('\n'),
+    /** Writes the fixture, uncompressed, under `dir`, and returns the file's path. */
+    write(name, dir) {
+      const file = path.join(dir, place(name))
+      fs.mkdirSync(path.dirname(file), { recursive: true })
+      fs.writeFileSync(file, text(name))
+      return file
+    },
+  }
+}
+
+const recordings = {
+  ...fixtures('recordings', (name) => `${name}.jsonl`),
+  /** Each line as `{ agent, session, ts, event }`, where `event` is what the SDK delivered. */
+  entries: (name) =>
+    recordings.lines(name).map((line) => {
+      const { agent, session, ts, ...event } = JSON.parse(line)
+      return { agent, session, ts, event }
+    }),
+}
+
+// Laid out as in the runtime's session-state folder.
+const copilotLogs = fixtures('copilot-logs', (name) => path.join(name, 'events.jsonl'))
+
+module.exports = { copilotLogs, recordings }
