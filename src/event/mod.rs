@@ -1,1 +1,3 @@
 //! Events and records: what comes in, and what a log line holds.
+
+pub mod redact;
