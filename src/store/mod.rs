@@ -5,3 +5,5 @@ mod files;
 pub mod folder;
 pub mod lock;
 mod tail;
+
+pub mod scan;

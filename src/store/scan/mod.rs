@@ -1,0 +1,163 @@
+//! Turns the bytes of a log into whole records, however the file was stored or damaged.
+//!
+//! ```text
+//! file ─▶ archive (zstd) ─▶ decode (UTF-16) ─▶ lines ─┬▶ compact: a clean line, read in place
+//!                                                     └▶ mend: all else, copied and repaired
+//! ```
+//! Each byte is looked at a fixed number of times, and memory is bounded by [`MAX_LINE_BYTES`].
+
+mod archive;
+mod compact;
+mod decode;
+mod error;
+mod lines;
+mod mend;
+mod skipped;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+pub use error::{Cause, ScanError};
+pub use skipped::Skipped;
+
+use crate::event::envelope::Envelope;
+use compact::Compact;
+use lines::Lines;
+use mend::Mender;
+
+/// The longest line, and the longest record spread over several.
+pub const MAX_LINE_BYTES: usize = 64 << 20;
+/// A file is no log if this much of it passes before its first record.
+const MAX_PREAMBLE_BYTES: u64 = 4 << 20;
+
+/// How a file's bytes are fetched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Stream,
+    /// A mapped file that shrinks kills the process, so this is only for the command, on a closed log.
+    /// What cannot be mapped (a pipe, an archive, UTF-16) is streamed.
+    Map,
+}
+
+/// Reads the records of one log in order.
+pub struct Scanner {
+    name: String,
+    lines: Lines,
+    compact: Compact,
+    mender: Mender,
+    /// The text of the last record that came from the mender.
+    mended: String,
+    found_record: bool,
+}
+
+impl Scanner {
+    /// Opens a file or a FIFO. Whether it is an archive is judged by its content.
+    pub fn open(path: &Path, access: Access) -> Result<Self, ScanError> {
+        let name = path.display().to_string();
+        // Asked first, since Windows reports opening a folder as a lack of permission.
+        if path.is_dir() {
+            return Err(ScanError::new(&name, Cause::Folder));
+        }
+        match File::open(path).and_then(|file| Lines::of_file(file, access)) {
+            Ok(lines) => Ok(Self::new(name, lines)),
+            Err(error) => Err(ScanError::new(&name, error.into())),
+        }
+    }
+
+    /// Reads a stream such as standard input; `name` stands for it in errors.
+    #[allow(clippy::unnecessary_wraps, reason = "callers choose between this and `open` in one expression")]
+    pub fn from_reader(name: &str, reader: Box<dyn Read + Send>) -> Result<Self, ScanError> {
+        Ok(Self::new(name.to_owned(), Lines::of_reader(reader)))
+    }
+
+    fn new(name: String, lines: Lines) -> Self {
+        let (compact, mender) = (Compact::new(), Mender::default());
+        Self { name, lines, compact, mender, mended: String::new(), found_record: false }
+    }
+
+    /// Skips validating the payloads of the types for which `reads` is false. Of such a record,
+    /// `data`, `observe` and `text` must not be relied on.
+    pub fn skim(mut self, reads: fn(&str) -> bool) -> Self {
+        self.compact.reads = reads;
+        self
+    }
+
+    /// For a file that is still being written: an unfinished last line is held back, and
+    /// [`Self::next_record`] gives `None` until more has come.
+    pub fn follow(mut self) -> Self {
+        self.lines.follow();
+        self
+    }
+
+    /// The next whole record, with the 1-based number of the line it starts on.
+    pub fn next_record(&mut self) -> Result<Option<(u64, Envelope<'_>)>, ScanError> {
+        loop {
+            if let Some((number, text)) = self.mender.take() {
+                self.found_record = true;
+                self.mended = text;
+                return Ok(Envelope::parse(&self.mended).map(|envelope| (number, envelope)));
+            }
+            match self.lines.advance() {
+                Ok(true) => {}
+                Ok(false) if self.lines.is_following() => return Ok(None),
+                Ok(false) if self.mender.finish() => continue,
+                Ok(false) => return self.end().map(|()| None),
+                Err(cause) => return Err(self.error(cause)),
+            }
+            if self.mender.is_between_records()
+                && let Some(layout) = self.compact.read(self.lines.current())
+            {
+                // SAFETY: `layout` was read from this very line.
+                let envelope = unsafe { layout.envelope(self.lines.current()) };
+                self.found_record = true;
+                self.mender.passed(&envelope);
+                return Ok(Some((self.lines.number(), envelope)));
+            }
+            self.mend().map_err(|cause| self.error(cause))?;
+        }
+    }
+
+    /// The lines that were damaged so far.
+    pub fn skipped(&self) -> &Skipped {
+        &self.mender.skipped
+    }
+
+    /// The bytes of the file read so far, and its size unless it is a pipe.
+    pub fn progress(&self) -> (u64, Option<u64>) {
+        self.lines.progress()
+    }
+
+    fn mend(&mut self) -> Result<(), Cause> {
+        self.mender.feed(self.lines.number(), self.lines.current(), self.lines.is_terminated())?;
+        self.found_record |= self.mender.has_record();
+        let waste = self.mender.waste();
+        if !self.found_record && waste > MAX_PREAMBLE_BYTES {
+            return Err(Cause::NotALog);
+        }
+        self.lines.source().check_waste(waste)
+    }
+
+    fn end(&mut self) -> Result<(), ScanError> {
+        let cut = self.lines.source().is_cut_short();
+        if cut {
+            self.mender.skipped.add(self.lines.number() + u64::from(self.lines.is_terminated()));
+        }
+        if self.found_record {
+            Ok(())
+        } else if cut {
+            Err(self.error(Cause::CorruptArchive("it ends before its first record".to_owned())))
+        } else if self.mender.waste() > 0 {
+            Err(self.error(Cause::NotALog))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn error(&self, cause: Cause) -> ScanError {
+        ScanError::new(&self.name, cause)
+    }
+}
