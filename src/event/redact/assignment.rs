@@ -43,7 +43,7 @@ pub fn suspect(text: &[u8], keyword: Range<usize>) -> bool {
 pub fn secret(text: &[u8], keyword: Range<usize>) -> Option<Range<usize>> {
     let assignment = parse(text, keyword)?;
     let kind = names::kind(assignment.name)?;
-    let start = assignment.value + type_annotation(&text[assignment.value..]);
+    let start = assignment.value + lead_in(&text[assignment.value..]);
     if assignment.form == Form::Element {
         let end = start + run(&text[start..], |byte| !matches!(byte, b'<' | b'>' | b'\n'));
         let is_closed = text[end..].strip_prefix(b"</").is_some_and(|rest| rest.starts_with(assignment.name));
@@ -92,10 +92,17 @@ fn blanks(text: &[u8]) -> usize {
     text.len() - rest.len()
 }
 
-/// The width of `string = ` in `password: string = "…"`.
-fn type_annotation(text: &[u8]) -> usize {
-    let types = ["string = ", "String = ", "str = ", "&str = "];
-    types.iter().find(|name| text.starts_with(name.as_bytes())).map_or(0, |name| name.len())
+/// The width of what code puts between the sign and a literal: the type in `password: string = "…"`, the
+/// letter in `b"…"`, or two of three quotes.
+fn lead_in(text: &[u8]) -> usize {
+    let name = run(head(text, LONGEST_NAME), |byte| is_word(byte) || byte == b'&');
+    let annotation = if name > 0 && text[name..].starts_with(b" = ") { name + 3 } else { 0 };
+    annotation
+        + match &text[annotation..] {
+            [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => 2,
+            [b'b' | b'f' | b'r' | b'u' | b'L' | b'@', rest @ ..] => usize::from(Quote::at(rest).is_some()),
+            _ => 0,
+        }
 }
 
 /// The width of an authorization scheme and its space, at the start of `text`.
@@ -170,7 +177,8 @@ impl Assignment<'_> {
         if self.form == Form::Tight && is_variable {
             return !value.ends_with(b"()");
         }
-        if value::is_code(value) || value::is_common_word(value) {
+        let is_flag = self.name.starts_with(b"--");
+        if value::is_common_word(value) || (!is_flag && value::is_code(value)) {
             return false;
         }
         let is_name = value.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
@@ -178,7 +186,12 @@ impl Assignment<'_> {
             Form::Flag => value[0] != b'-' && (kind == Kind::Password || !is_name || value.len() >= 8),
             // An argument: `login(password=password)`.
             Form::Tight | Form::Element => !(is_name && matches!(after, [b',' | b')', ..])),
-            Form::Spaced if !is_name => value.len() > 3 && value.iter().any(u8::is_ascii_alphanumeric),
+            Form::Spaced if !is_name => {
+                let shortest = if kind == Kind::Password { 4 } else { 6 };
+                value.len() >= shortest
+                    && value.iter().any(u8::is_ascii_alphanumeric)
+                    && !value.starts_with(b"https://")
+            }
             Form::Spaced => {
                 let ends_line = matches!(after, [] | [b'\r' | b'\n' | b'\\' | b'"', ..] | [b' ', b'#', ..]);
                 let is_plain_word = value.iter().all(u8::is_ascii_lowercase);

@@ -91,6 +91,9 @@ pub const PLACES: &[&str] = &[
     "curl -s -u me:§ x",
     r"A=1\nDB_PASS=§\nB=2",
     "(password=§)",
+    "secret = b\"§\"",
+    "password = '''§'''",
+    "token: Secret = \"§\"",
     "auth: { user: 'a', pass: '§' }",
 ];
 
@@ -147,6 +150,11 @@ pub const ORDINARY: &[&str] = &[
     "docker run -u 1000:1000 curl",
     "naïve 密码 🙂",
     "password: {",
+    "def login(user, password=None):",
+    "check(token: string): boolean;",
+    "fn read(token: &mut Token)",
+    "cookie: *const Jar,",
+    "[Authorization]: https://example.test/docs",
     "const key = items[0].id;",
 ];
 
@@ -187,7 +195,9 @@ fn a_value_is_masked_to_its_real_end() {
         ("password=\"cut short\nnext", "password=\"§\nnext"),
         ("password: swordfish\nuser: a", "password: §\nuser: a"),
         ("PASSWORD=a&b;c'd next", "PASSWORD=§ next"),
-        ("token=abc1|password: hunter2 next", "token=§ § next"),
+        ("token=abc1|password: hunter2 next", "token=§: § next"),
+        ("login --password my.pass", "login --password §"),
+        ("password: aB<x9$k", "password: §"),
         ("mysql://root:p@ss:w@db/x", "mysql://root:§@db/x"),
         ("Cookie: a=1; b=\"two\"; c=3\nHost: x", "Cookie: §\nHost: x"),
         ("curl -H \"Cookie: a=1; b=2\" x", "curl -H \"Cookie: §\" x"),
@@ -204,6 +214,24 @@ fn a_doubtful_place_is_masked_only_if_its_value_looks_random() {
         assert_eq!(redactor.redact(&place.replace('§', &noise(32))), place.replace('§', MASK));
         let ordinary = place.replace('§', "a-long-and-ordinary-name");
         assert_eq!(redactor.redact(&ordinary), ordinary);
+    }
+}
+
+#[test]
+fn an_anchor_is_found_at_every_offset_and_distance_from_the_end() {
+    let anchors =
+        Anchors::new([("key".to_owned(), Rule::Assignment), ("ghp_".to_owned(), Rule::Known)].into_iter());
+    for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after))) {
+        for anchor in ["key", "KeY", "ghp_"] {
+            let text =
+                format!("{}{anchor}{}", "é".repeat(before / 2) + &"k".repeat(before % 2), " ".repeat(after));
+            let find = |from| anchors.find(text.as_bytes(), from, |_, _| true);
+            assert_eq!(
+                [find(0), find(before), find(before + 1)],
+                [Some(before), Some(before), None],
+                "{text}"
+            );
+        }
     }
 }
 

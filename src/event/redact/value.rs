@@ -24,6 +24,8 @@ const COMMON_WORDS: &[&str] = &[
     "secretstr",
     "secretstring",
     "varchar",
+    "self",
+    "this",
     "await",
     "new",
     "yes",
@@ -108,7 +110,7 @@ pub fn bare_end(text: &[u8], start: usize) -> usize {
     // Punctuation at the end belongs to the text around, unless it closes the value's own bracket.
     let value = &text[start..end];
     let has_bracket = value.iter().any(|byte| b"([{".contains(byte));
-    end - run_back(tail(value, 4), |byte| b",;.".contains(&byte) || (!has_bracket && b")]}".contains(&byte)))
+    end - run_back(tail(value, 4), |byte| b",;.:".contains(&byte) || (!has_bracket && b")]}".contains(&byte)))
 }
 
 /// Where the header whose value starts at `start` ends: with its line, or with the quote around it.
@@ -158,13 +160,20 @@ pub fn is_common_word(value: &[u8]) -> bool {
 
 /// Whether an unquoted `value` is an expression or a type: `getToken()`, `env.TOKEN`, `Option<String>`.
 pub fn is_code(value: &[u8]) -> bool {
-    let value = &value[run(value, |byte| b"&*!".contains(&byte)).min(1)..];
+    if let [b'&' | b'*' | b'!', name @ ..] = value
+        && name.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_.:'".contains(&byte))
+    {
+        return true;
+    }
+    let value = &value[run(head(value, 1), |byte| b"&*!".contains(&byte))..];
     let (path, rest) =
         value.split_at(run(value, |byte| byte.is_ascii_alphanumeric() || b"_.$?:!".contains(&byte)));
-    let has_digit = path.iter().any(u8::is_ascii_digit);
+    let has_digit = value.iter().any(u8::is_ascii_digit);
     match rest.first() {
         Some(b'(' | b'[' | b'<' | b'{') => {
-            !has_digit || position(rest, b"()").is_some() || matches!(rest.last(), Some(b')' | b']' | b'('))
+            !has_digit
+                || position(rest, b"()").is_some()
+                || matches!(rest.last(), Some(b')' | b']' | b'>' | b'('))
         }
         Some(_) => false,
         None => {
