@@ -100,6 +100,21 @@ impl Draft {
         Ok(Self { file, path, target: target.to_owned() })
     }
 
+    /// The name of the file that a draft of this name was to become.
+    pub fn target_of(name: &str) -> Option<&str> {
+        let (target, random) = name.strip_suffix(DRAFT_SUFFIX)?.rsplit_once('.')?;
+        (random.len() == 8 && random.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(target)
+    }
+
+    /// Gives the file the time and owner of the log that it was made from, and syncs it.
+    pub fn seal_like(&self, log: &fs::Metadata) -> io::Result<()> {
+        // Only root can, and only root needs to: its 0600 file would shut the log's owner out.
+        #[cfg(unix)]
+        let _ = std::os::unix::fs::fchown(&self.file, Some(std::os::unix::fs::MetadataExt::uid(log)), None);
+        self.file.set_modified(log.modified()?)?;
+        self.file.sync_all()
+    }
+
     /// Gives the file its real name. Sync it first.
     pub fn publish(self) -> io::Result<()> {
         fs::rename(&self.path, &self.target).map_err(failed("write", &self.target))

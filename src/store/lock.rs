@@ -23,7 +23,7 @@ pub(super) const LOCK: &str = ".jsonl.lock";
 pub(super) const GATE: &str = ".jsonl.gate";
 
 /// How long a writer waits at the gate. A cleanup holds it for a rename, a sync and a removal.
-const GATE_WAIT: Duration = Duration::from_secs(5);
+pub(super) const GATE_WAIT: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]

@@ -6,4 +6,5 @@ pub mod folder;
 pub mod lock;
 mod tail;
 
+pub mod retention;
 pub mod scan;

@@ -1,0 +1,106 @@
+//! Keeps the log folder small: archives old logs, and deletes them only when asked.
+//!
+//! - A whole copy of each log that is not being deleted is on disk at every moment.
+//! - Slow work goes into a draft, with no lock that a writer needs. Files are swapped or removed only
+//!   behind the batch's gate, once it is seen to have no writer and to be as it was when judged.
+//! - Cleanups of one folder take turns, so a draft of a batch without a writer is a dead one's.
+//! - A dry run does the same work into a sink, so its plan and sizes are those of a real run.
+
+mod archive;
+mod changes;
+mod report;
+mod survey;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+
+use self::changes::Changes;
+pub use self::report::{Action, ActionKind, DeleteReason, Failure, Report, SkipReason, Skipped};
+use self::sweep::Sweep;
+#[cfg(test)]
+use self::tests::fault_point;
+use super::folder::Folder;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Policy {
+    /// A log last modified at least this long ago is archived.
+    pub compress_after: Duration,
+    /// A log or archive last modified at least this long ago is deleted.
+    pub delete_after: Option<Duration>,
+    /// After archiving, the oldest batches are deleted until our files fit in this many bytes.
+    pub max_size: Option<u64>,
+    /// Whether a batch's summary is deleted with its log.
+    pub summaries: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            compress_after: Duration::from_hours(24),
+            delete_after: None,
+            max_size: None,
+            summaries: false,
+        }
+    }
+}
+
+/// What one cleanup needs from its caller.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub dry_run: bool,
+    pub now: SystemTime,
+    /// Set it to stop the run. It is read between blocks of 128 KiB.
+    pub cancel: &'a AtomicBool,
+    /// Never called while a writer could be waiting, so it may be slow.
+    pub on_progress: &'a dyn Fn(Progress<'_>),
+    /// The summary file's content for a log or an archive. It should give up once `cancel` is set.
+    pub summarize: &'a dyn Fn(&Path) -> Result<Vec<u8>, String>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Progress<'a> {
+    /// Another cleanup has the folder. Told once.
+    Waiting,
+    /// `done` of the log's `total` bytes are packed. Told for each block.
+    Compressing { log: &'a Path, done: u64, total: u64 },
+    /// `done` of the log's `total` bytes are compared with an archive. Told for each block.
+    Verifying { log: &'a Path, done: u64, total: u64 },
+    /// An action is complete, or in a dry run, planned.
+    Done(&'a Action),
+}
+
+/// Applies the policy to the folder. What fails is in the report, and doesn't stop the rest.
+pub fn cleanup(folder: &Folder, policy: &Policy, run: Run<'_>) -> Report {
+    let mut sweep = Sweep { folder, policy, run, changes: Changes::new(folder, run) };
+    if let Err(error) = sweep.all() {
+        sweep.changes.fail(None, &error);
+    }
+    sweep.changes.report
+}
+
+impl Run<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.cancel.load(Ordering::Relaxed)
+    }
+
+    fn stop_if_cancelled(&self) -> io::Result<()> {
+        if self.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+    }
+
+    /// A time in the future counts as now.
+    fn has_aged(&self, modified: SystemTime, age: Duration) -> bool {
+        self.now.duration_since(modified).unwrap_or_default() >= age
+    }
+}
+
+/// A step at which tests kill the process, fail the disk or let a writer in.
+#[cfg(not(test))]
+#[expect(clippy::unnecessary_wraps, reason = "it fails only under test")]
+fn fault_point(_step: &'static str) -> io::Result<()> {
+    Ok(())
+}
