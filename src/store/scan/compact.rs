@@ -1,14 +1,18 @@
-//! The fast path: one whole record on one line, with no space or escape outside its payload.
+//! The fast path: one whole record on one line, with only known keys, and no space or escape
+//! outside its payload.
 //!
 //! Whatever it accepts, [`Envelope::parse`] reads the same way. It may decline anything.
 
 use std::borrow::Cow;
 
-use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
 
-use super::syntax::has_lone_surrogate;
+use super::survey::{Survey, survey};
+use super::syntax::{has_lone_surrogate, plain_run};
 use crate::event::envelope::Envelope;
+
+const UUID_BYTES: usize = 36;
+const TIMESTAMP_BYTES: usize = "2026-01-01T00:00:00.000Z".len();
 
 /// A stretch of the line. No field starts at offset 0, so that stands for an absent one.
 #[derive(Clone, Copy, Default)]
@@ -22,13 +26,14 @@ impl Span {
         Self { start: start as u32, end: end as u32 }
     }
 
+    #[inline]
     fn of(self, text: &str) -> Option<&str> {
         if self.start == 0 { None } else { text.get(self.start as usize..self.end as usize) }
     }
 }
 
 /// Where a record's fields lie in its line. It borrows nothing, so the scanner can decide on it first.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Layout {
     len: usize,
     ts: Option<i64>,
@@ -44,10 +49,10 @@ pub struct Layout {
 
 impl Layout {
     /// # Safety
-    /// `line` must be the bytes that [`Compact::read`] made this layout from.
+    /// `line` must be the bytes that [`read`] made this layout from.
     #[inline]
     pub unsafe fn envelope<'a>(&self, line: &'a [u8]) -> Envelope<'a> {
-        // SAFETY: `Compact::read` found these bytes to be UTF-8.
+        // SAFETY: `read` found these bytes to be UTF-8.
         let text = unsafe { str::from_utf8_unchecked(&line[..self.len]) };
         Envelope {
             ts: self.ts,
@@ -64,92 +69,80 @@ impl Layout {
     }
 }
 
-pub struct Compact {
-    /// Whether the payload of a type must be validated.
-    pub reads: fn(&str) -> bool,
-    ts_key: Finder<'static>,
+/// Whether the payload of a type must be validated.
+pub type Reads = fn(&str) -> bool;
+
+/// Where the record's fields lie, if the line is of that kind.
+#[inline]
+pub fn read(line: &[u8], reads: Reads) -> Option<Layout> {
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    if line.first() != Some(&b'{') || line.last() != Some(&b'}') {
+        return None;
+    }
+    let Survey { is_plain_ascii, looks_whole } = survey(line);
+    let text = if is_plain_ascii {
+        // SAFETY: ASCII is UTF-8.
+        unsafe { str::from_utf8_unchecked(line) }
+    } else {
+        simdutf8::basic::from_utf8(line).ok()?
+    };
+    let mut cursor = Cursor { text, at: 1, looks_whole };
+    let mut layout = Layout { len: line.len(), ..Layout::default() };
+    loop {
+        member(&mut cursor, &mut layout, reads)?;
+        if !cursor.eat(b",") {
+            break;
+        }
+    }
+    let timed = layout.ts.is_some() || layout.timestamp.start > 0;
+    (cursor.at + 1 == line.len() && layout.kind.start > 0 && timed).then_some(layout)
 }
 
-impl Compact {
-    pub fn new() -> Self {
-        Self { reads: |_| true, ts_key: Finder::new(br#""ts""#) }
+#[inline]
+fn member(cursor: &mut Cursor<'_>, layout: &mut Layout, reads: Reads) -> Option<()> {
+    if cursor.eat(br#""ts":"#) {
+        layout.ts = Some(cursor.integer()?);
+    } else if cursor.eat(br#""agent":""#) {
+        layout.agent = cursor.string()?;
+    } else if cursor.eat(br#""session":""#) {
+        layout.session = cursor.string()?;
+    } else if cursor.eat(br#""type":""#) {
+        layout.kind = cursor.string()?;
+    } else if cursor.eat(br#""id":""#) {
+        layout.id = cursor.string_of::<UUID_BYTES>()?;
+    } else if cursor.eat(br#""timestamp":""#) {
+        layout.timestamp = cursor.string_of::<TIMESTAMP_BYTES>()?;
+    } else if cursor.eat(br#""parentId":""#) {
+        cursor.string_of::<UUID_BYTES>()?;
+    } else if cursor.eat(br#""data":"#) {
+        layout.data = if may_skim(cursor, layout, reads) { cursor.rest() } else { cursor.object()? };
+    } else if cursor.eat(br#""agentId":""#) {
+        layout.agent_id = cursor.string()?;
+    } else if cursor.eat(br#""observe":"#) {
+        layout.observe = cursor.object()?;
+    } else if !(cursor.eat(br#""ephemeral":true"#)
+        || cursor.eat(br#""parentId":null"#)
+        || cursor.eat(br#""ephemeral":false"#))
+    {
+        return None;
     }
-
-    #[inline]
-    pub fn read(&self, line: &[u8]) -> Option<Layout> {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        if line.first() != Some(&b'{') || line.last() != Some(&b'}') {
-            return None;
-        }
-        let mut cursor = Cursor { text: simdutf8::basic::from_utf8(line).ok()?, at: 0 };
-        let mut layout = Layout { len: line.len(), ..Layout::default() };
-        if cursor.eat(br#"{"ts":"#) {
-            layout.ts = Some(cursor.integer()?);
-        } else if cursor.eat(br#"{"type":""#) {
-            layout.kind = cursor.string()?;
-        } else {
-            return None;
-        }
-        while cursor.at + 1 < line.len() {
-            self.member(&mut cursor, &mut layout)?;
-        }
-        let timed = layout.ts.is_some() || layout.timestamp.start > 0;
-        (cursor.at + 1 == line.len() && layout.kind.start > 0 && timed).then_some(layout)
-    }
-
-    #[inline]
-    fn member(&self, cursor: &mut Cursor<'_>, layout: &mut Layout) -> Option<()> {
-        if cursor.eat(br#","agent":""#) {
-            layout.agent = cursor.string()?;
-        } else if cursor.eat(br#","session":""#) {
-            layout.session = cursor.string()?;
-        } else if cursor.eat(br#","type":""#) {
-            layout.kind = cursor.string()?;
-        } else if cursor.eat(br#","id":""#) {
-            layout.id = cursor.string()?;
-        } else if cursor.eat(br#","timestamp":""#) {
-            layout.timestamp = cursor.string()?;
-        } else if cursor.eat(br#","parentId":""#) {
-            cursor.string()?;
-        } else if cursor.eat(br#","data":"#) {
-            layout.data = if self.may_skim(cursor, layout) { cursor.rest() } else { cursor.object()? };
-        } else if cursor.eat(br#","agentId":""#) {
-            layout.agent_id = cursor.string()?;
-        } else if cursor.eat(br#","observe":"#) {
-            layout.observe = cursor.object()?;
-        } else if !(cursor.eat(br#","ephemeral":true"#)
-            || cursor.eat(br#","parentId":null"#)
-            || cursor.eat(br#","ephemeral":false"#))
-        {
-            return None;
-        }
-        Some(())
-    }
-
-    /// Whether the rest of the line is an unread payload that shows no sign of damage: a tear leaves
-    /// braces open, a zero-filled stretch leaves control bytes, and a glued record brings its `ts`.
-    /// Only in our own layout does the payload follow the envelope's fields.
-    #[inline]
-    fn may_skim(&self, cursor: &Cursor<'_>, layout: &Layout) -> bool {
-        if layout.ts.is_none() || layout.kind.of(cursor.text).is_none_or(self.reads) {
-            return false;
-        }
-        let rest = &cursor.text.as_bytes()[cursor.at..layout.len - 1];
-        rest.ends_with(b"}") && is_balanced(rest) && self.ts_key.find(rest).is_none()
-    }
+    Some(())
 }
 
-/// Whether there are as many `{` as `}`, and no control byte. Written so that it vectorizes.
-fn is_balanced(bytes: &[u8]) -> bool {
-    let (depth, least) = bytes.iter().fold((0u8, u8::MAX), |(depth, least), &byte| {
-        (depth.wrapping_add(u8::from(byte == b'{')).wrapping_sub(u8::from(byte == b'}')), least.min(byte))
-    });
-    depth == 0 && least >= b' '
+/// Whether the rest of the line is an unread payload that shows no sign of damage. Only in our
+/// own layout does the payload follow the envelope's fields.
+#[inline]
+fn may_skim(cursor: &Cursor<'_>, layout: &Layout, reads: Reads) -> bool {
+    cursor.looks_whole
+        && layout.ts.is_some()
+        && cursor.ahead().ends_with(b"}}")
+        && !layout.kind.of(cursor.text).is_none_or(reads)
 }
 
 struct Cursor<'a> {
     text: &'a str,
     at: usize,
+    looks_whole: bool,
 }
 
 impl Cursor<'_> {
@@ -183,9 +176,23 @@ impl Cursor<'_> {
     #[inline]
     fn string(&mut self) -> Option<Span> {
         let start = self.at;
-        self.at += super::syntax::plain_run(self.ahead());
+        self.at += plain_run(self.ahead());
         let span = Span::new(start, self.at);
         self.eat(b"\"").then_some(span)
+    }
+
+    /// As [`Self::string`], and quicker if the string has the usual `N` bytes.
+    #[inline]
+    fn string_of<const N: usize>(&mut self) -> Option<Span> {
+        let special = |byte: u8| u8::from(byte == b'"') | u8::from(byte == b'\\') | u8::from(byte < b' ');
+        match self.ahead().split_first_chunk::<N>() {
+            Some((text, [b'"', ..])) if text.iter().fold(0, |any, &byte| any | special(byte)) == 0 => {
+                let start = self.at;
+                self.at += N + 1;
+                Some(Span::new(start, start + N))
+            }
+            _ => self.string(),
+        }
     }
 
     fn object(&mut self) -> Option<Span> {

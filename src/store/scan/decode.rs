@@ -73,7 +73,7 @@ impl Text {
         let written = decoder.decode_to_utf8(head, out, false).2;
         self.format = Format::Utf16(decoder);
         // Two bytes become at most three, so all of this input always fits in `out`.
-        self.input.resize(MIN_READ_BYTES / 2, 0);
+        self.input = vec![0; MIN_READ_BYTES / 2];
         written
     }
 }

@@ -3,26 +3,23 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
-use memmap2::{Mmap, MmapOptions};
-
-use super::archive::{Source, is_archive};
-use super::decode::{MIN_READ_BYTES, Text, utf16};
+use super::archive::Source;
+use super::compact::{self, Layout, Reads};
+use super::decode::{MIN_READ_BYTES, Text};
+use super::mapped::{Mapped, Stretch};
 use super::{Access, Cause, MAX_LINE_BYTES, MAX_PREAMBLE_BYTES};
 
-/// Mapping a stretch at a time keeps the resident memory flat.
-const MAP_BYTES: usize = 8 << 20;
-
-struct Mapped {
-    map: Mmap,
-    /// Where the map starts in the file.
-    offset: u64,
-}
-
 pub struct Lines {
+    pub reads: Reads,
     text: Text,
     /// The file, if it is a regular one.
-    file: Option<File>,
+    file: Option<Arc<File>>,
+    /// The window is this if the file is mapped, and otherwise the filled part of the buffer.
+    stretch: Option<Stretch>,
+    /// How many of the stretch's clean lines have been reached.
+    clean_reached: usize,
     mapped: Option<Mapped>,
     buffer: Vec<u8>,
     filled: usize,
@@ -39,10 +36,13 @@ pub struct Lines {
 impl Lines {
     pub fn of_reader(reader: Box<dyn Read + Send>) -> Self {
         Self {
+            reads: |_| true,
             text: Text::new(Source::new(reader)),
             file: None,
+            stretch: None,
+            clean_reached: 0,
             mapped: None,
-            buffer: Vec::new(),
+            buffer: vec![0; 2 * MIN_READ_BYTES],
             filled: 0,
             line: 0..0,
             next: 0,
@@ -58,16 +58,17 @@ impl Lines {
         if !metadata.is_file() {
             return Ok(Self::of_reader(Box::new(file)));
         }
-        // Some file systems cannot map, and those are streamed.
-        let mapped = (access == Access::Map && metadata.len() > 0)
-            .then(|| map(&file, 0, metadata.len().min(MAP_BYTES as u64) as usize).ok())
-            .flatten()
-            .filter(|mapped| !is_archive(&mapped.map) && utf16(&mapped.map).is_none());
-        Ok(Self { file: Some(file.try_clone()?), mapped, ..Self::of_reader(Box::new(file)) })
+        let file = Arc::new(file);
+        let mapped =
+            (access == Access::Map).then(|| Mapped::new(Arc::clone(&file), metadata.len())).flatten();
+        Ok(Self { file: Some(Arc::clone(&file)), mapped, ..Self::of_reader(Box::new(file)) })
     }
 
     pub fn follow(&mut self) {
         self.text.source.following = true;
+        if self.stretch.is_none() {
+            self.mapped = None;
+        }
     }
 
     pub fn is_following(&self) -> bool {
@@ -83,6 +84,16 @@ impl Lines {
         &self.window()[self.line.clone()]
     }
 
+    /// Where the fields of the current line lie, if it is a clean record.
+    #[inline]
+    pub fn layout(&self) -> Option<Layout> {
+        let prepared = self.stretch.as_ref().and_then(|stretch| stretch.clean[..self.clean_reached].last());
+        match prepared {
+            Some((line, layout)) if *line == self.line => Some(*layout),
+            _ => compact::read(self.current(), self.reads),
+        }
+    }
+
     pub fn number(&self) -> u64 {
         self.number
     }
@@ -94,7 +105,7 @@ impl Lines {
 
     pub fn progress(&self) -> (u64, Option<u64>) {
         let read =
-            self.mapped.as_ref().map_or(self.source().taken, |mapped| mapped.offset + self.next as u64);
+            self.stretch.as_ref().map_or(self.source().taken, |stretch| stretch.offset + self.next as u64);
         (read, self.file.as_ref().and_then(|file| file.metadata().ok()).map(|metadata| metadata.len()))
     }
 
@@ -102,7 +113,10 @@ impl Lines {
     pub fn advance(&mut self) -> Result<bool, Cause> {
         loop {
             let window = self.window();
-            let feed = memchr::memchr(b'\n', &window[self.searched..]).map(|at| self.searched + at);
+            let clean = self.stretch.as_ref().and_then(|stretch| stretch.clean.get(self.clean_reached));
+            let known = clean.filter(|(line, _)| line.start == self.next).map(|(line, _)| line.end);
+            let feed =
+                known.or_else(|| Some(self.searched + memchr::memchr(b'\n', &window[self.searched..])?));
             let end = feed.unwrap_or(window.len());
             if (end - self.next) as u64 > MAX_PREAMBLE_BYTES {
                 self.check_long_line(&window[self.next..end])?;
@@ -113,6 +127,7 @@ impl Lines {
                 self.next = end + usize::from(self.terminated);
                 self.searched = self.next;
                 self.number += 1;
+                self.clean_reached += usize::from(known.is_some());
                 return Ok(true);
             }
             self.searched = end;
@@ -129,7 +144,7 @@ impl Lines {
     }
 
     fn window(&self) -> &[u8] {
-        self.mapped.as_ref().map_or_else(|| &self.buffer[..self.filled], |mapped| &mapped.map)
+        self.stretch.as_ref().map_or_else(|| &self.buffer[..self.filled], Stretch::bytes)
     }
 
     fn check_long_line(&self, line: &[u8]) -> Result<(), Cause> {
@@ -146,17 +161,13 @@ impl Lines {
 
     /// Drops the finished lines from the window and adds to its end. False if nothing came.
     fn slide(&mut self) -> Result<bool, Cause> {
-        let kept = self.window().len() - self.next;
-        if let (Some(mapped), Some(file)) = (&mut self.mapped, &self.file) {
-            let offset = mapped.offset + self.next as u64;
-            let left = file.metadata()?.len().saturating_sub(offset);
-            if left <= kept as u64 {
-                return Ok(false);
-            }
-            *mapped = map(file, offset, left.min((kept + MAP_BYTES) as u64) as usize)?;
-            (self.line, self.next, self.searched) = (0..0, 0, kept);
+        if let Some(mapped) = &mut self.mapped {
+            let Some(stretch) = mapped.next_stretch(self.reads)? else { return Ok(false) };
+            self.stretch = Some(stretch);
+            (self.line, self.next, self.searched, self.clean_reached) = (0..0, 0, 0, 0);
             return Ok(true);
         }
+        let kept = self.filled - self.next;
         if self.next > 0 {
             self.buffer.copy_within(self.next..self.filled, 0);
         }
@@ -167,10 +178,4 @@ impl Lines {
         self.filled += self.text.read(&mut self.buffer[kept..kept + MIN_READ_BYTES])?;
         Ok(self.filled > kept)
     }
-}
-
-fn map(file: &File, offset: u64, len: usize) -> io::Result<Mapped> {
-    // SAFETY: whoever asks for `Access::Map` vouches that the log is closed, so its bytes don't change.
-    let map = unsafe { MmapOptions::new().offset(offset).len(len).populate().map(file)? };
-    Ok(Mapped { map, offset })
 }

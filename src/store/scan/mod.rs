@@ -4,6 +4,8 @@
 //! file ─▶ archive (zstd) ─▶ decode (UTF-16) ─▶ lines ─┬▶ compact: a clean line, read in place
 //!                                                     └▶ mend: all else, copied and repaired
 //! ```
+//! A plain, closed file can instead be mapped, and its clean lines read ahead on other threads.
+//!
 //! Each byte is looked at a fixed number of times, and memory is bounded by [`MAX_LINE_BYTES`].
 
 mod archive;
@@ -11,8 +13,10 @@ mod compact;
 mod decode;
 mod error;
 mod lines;
+mod mapped;
 mod mend;
 mod skipped;
+mod survey;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -25,7 +29,6 @@ pub use error::{Cause, ScanError};
 pub use skipped::Skipped;
 
 use crate::event::envelope::Envelope;
-use compact::Compact;
 use lines::Lines;
 use mend::Mender;
 
@@ -47,7 +50,6 @@ pub enum Access {
 pub struct Scanner {
     name: String,
     lines: Lines,
-    compact: Compact,
     mender: Mender,
     /// The text of the last record that came from the mender.
     mended: String,
@@ -75,14 +77,13 @@ impl Scanner {
     }
 
     fn new(name: String, lines: Lines) -> Self {
-        let (compact, mender) = (Compact::new(), Mender::default());
-        Self { name, lines, compact, mender, mended: String::new(), found_record: false }
+        Self { name, lines, mender: Mender::default(), mended: String::new(), found_record: false }
     }
 
     /// Skips validating the payloads of the types for which `reads` is false. Of such a record,
     /// `data`, `observe` and `text` must not be relied on.
     pub fn skim(mut self, reads: fn(&str) -> bool) -> Self {
-        self.compact.reads = reads;
+        self.lines.reads = reads;
         self
     }
 
@@ -109,7 +110,7 @@ impl Scanner {
                 Err(cause) => return Err(self.error(cause)),
             }
             if self.mender.is_between_records()
-                && let Some(layout) = self.compact.read(self.lines.current())
+                && let Some(layout) = self.lines.layout()
             {
                 // SAFETY: `layout` was read from this very line.
                 let envelope = unsafe { layout.envelope(self.lines.current()) };

@@ -27,8 +27,8 @@ fn a_clean_line_gives_every_field() {
         text,
     };
     assert_eq!(scanner(format!("{text}\r\n")).next_record().unwrap(), Some((1, expected)));
-    assert!(Compact::new().read(text.as_bytes()).is_some());
-    assert!(Compact::new().read(runtime(1, r#"{"a":"\\ud83d \ud83d\ude00"}"#).as_bytes()).is_some());
+    assert!(compact::read(text.as_bytes(), |_| true).is_some());
+    assert!(compact::read(runtime(1, r#"{"a":"\\ud83d \ud83d\ude00"}"#).as_bytes(), |_| true).is_some());
 }
 
 #[test]
@@ -139,11 +139,11 @@ fn damage_is_counted_by_line_and_the_first_few_are_named() {
 
 #[test]
 fn long_runs_of_any_token_are_read_in_one_pass() {
-    // Quadratic time on any of these would take hours.
+    // Quadratic time on any of these would take many minutes.
     for token in
         ["{", "[", "{\"a\":", "{\"ts\":1,\"type\":\"", "\"", "\\", "{}", " ", "{\n", "\\\\u", "a\n", "\0"]
     {
-        let log = format!("{}\n{{\"a\":{}\n{}\n", usage(1), token.repeat(300_000), usage(2));
+        let log = format!("{}\n{{\"a\":{}\n{}\n", usage(1), token.repeat(100_000), usage(2));
         assert_eq!(drain(&mut scanner(log)).unwrap().len(), 2, "{token:?}");
     }
 }

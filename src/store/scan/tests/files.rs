@@ -26,8 +26,8 @@ fn large_record(n: u64, bytes: usize) -> String {
 #[test]
 fn mapping_and_streaming_agree_on_every_kind_of_file() {
     let small = format!("{}\njunk\n{}", usage(1), usage(2));
-    // The middle record straddles two mapped stretches.
-    let large = large_record(1, 7 << 20) + &large_record(2, 2 << 20) + &usage(3);
+    // The middle record starts in one mapped stretch, after some that hold no line's start.
+    let large = large_record(1, 2 * mapped::SPAN_BYTES) + &large_record(2, 9) + &usage(3);
     let wide = utf16_bytes(&small, u16::to_le_bytes);
     let frames = [pack(usage(1) + "\n"), pack(usage(2))].concat();
     for (bytes, count) in
@@ -44,6 +44,30 @@ fn mapping_and_streaming_agree_on_every_kind_of_file() {
         assert_eq!(streamed.0.len(), count);
         assert!(streamed == mapped);
     }
+}
+
+#[test]
+fn no_line_is_lost_or_doubled_where_two_mapped_stretches_meet() {
+    let tail = format!("{}\n\njunk\n{}\r\n{}", usage(2), pretty(&usage(3)), usage(4));
+    let pretty_start = tail.find("{\n").unwrap();
+    for short_by in [0, 1, 2, 3, pretty_start + 9, tail.len(), tail.len() + 1, tail.len() + 2] {
+        let padding = mapped::SPAN_BYTES + 1 - short_by - large_record(1, 0).len();
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all((large_record(1, padding) + &tail).as_bytes()).unwrap();
+        let mut scanner = Scanner::open(file.path(), Access::Map).unwrap().skim(reads_usage);
+        let lines: Vec<_> = drain(&mut scanner).unwrap().iter().map(|record| record.line).collect();
+        assert_eq!((lines, scanner.skipped().lines.clone()), (vec![1, 2, 5, 15], vec![4]), "{short_by}");
+    }
+}
+
+#[test]
+fn a_mapped_line_past_the_limit_is_refused() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    writeln!(file, "{}", usage(1)).unwrap();
+    file.as_file().set_len(2 * MAX_LINE_BYTES as u64).unwrap();
+    assert!(
+        refusal(Scanner::open(file.path(), Access::Map).unwrap()).contains("line 2 is longer than the limit")
+    );
 }
 
 #[test]
@@ -123,7 +147,7 @@ fn a_corrupt_archive_and_a_huge_window_are_refused() {
 
 #[test]
 fn an_archive_that_unpacks_without_end_is_refused() {
-    let filler = endless(pack(usage(1) + "\n"), pack(large_record(2, 1 << 20).replace("type", "typo")));
+    let filler = endless(pack(usage(1) + "\n"), pack(" ".repeat(1 << 20) + "\n"));
     assert!(refusal(filler).contains("16 MiB that hold no record"));
 
     let mut source = archive::Source::new(Box::new(Endless(Cursor::new(pack(vec![b'x'; 1 << 20])))));

@@ -59,7 +59,7 @@ struct Found {
 
 /// Also checks that each record that is read is what the strict parser makes of its text.
 fn drain(scanner: &mut Scanner) -> Result<Vec<Found>, ScanError> {
-    let (mut found, reads) = (Vec::new(), scanner.compact.reads);
+    let (mut found, reads) = (Vec::new(), scanner.lines.reads);
     while let Some((line, record)) = scanner.next_record()? {
         if reads(&record.kind) {
             assert_eq!(Envelope::parse(record.text).as_ref(), Some(&record));

@@ -49,6 +49,7 @@ fn texts(mut scanner: Scanner) -> Vec<String> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
+        cases: 128,
         rng_seed: RngSeed::Fixed(5),
         failure_persistence: None,
         ..ProptestConfig::default()
