@@ -32,7 +32,7 @@ describe('a team on the real SDK', () => {
   const events = []
   let offline
   let summary
-  const rowsOf = (name) => summary.agents.filter(({ agentName }) => agentName === name)
+  const rowsOf = (name) => summary.agents.filter((row) => (row.parentName ?? row.agentName) === name)
   const eventsOf = (wanted) => events.filter(({ type }) => type === wanted)
 
   before(async () => {
@@ -77,9 +77,7 @@ describe('a team on the real SDK', () => {
 
   it("matches the SDK's own totals in every session", () => {
     assert.deepEqual(
-      summary.sessions
-        .map(({ agentName, validation }) => [agentName, validation.status])
-        .toSorted(),
+      summary.sessions.map(({ agentName, validation }) => [agentName, validation.status]).toSorted(),
       Object.keys(SCRIPTS_BY_AGENT).map((agent) => [agent, 'match']),
     )
   })
@@ -87,8 +85,8 @@ describe('a team on the real SDK', () => {
   it('gives the sub-agent a row of its own, under its task name', () => {
     const rows = summary.agents.filter(({ subagentId }) => subagentId)
     assert.deepEqual(
-      rows.map(({ agentName, subagentName }) => ({ agentName, subagentName })),
-      [{ agentName: 'Ripley', subagentName: 'find-callers' }],
+      rows.map(({ agentName, parentName }) => ({ agentName, parentName })),
+      [{ agentName: 'find-callers', parentName: 'Ripley' }],
     )
     assert.deepEqual(counts(...rows), counts(offline.model.bill('find-callers')))
   })

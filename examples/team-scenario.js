@@ -53,8 +53,7 @@ function scripts({ path }, pace = 1) {
   /** @param {string} name */
   const view = (name) => tool('view', { path: path(name) })
   /** @type {(name: string, before: string, after: string) => ReturnType<typeof tool>} */
-  const edit = (name, before, after) =>
-    tool('edit', { path: path(name), old_str: before, new_str: after })
+  const edit = (name, before, after) => tool('edit', { path: path(name), old_str: before, new_str: after })
 
   const delegate = tool('task', {
     name: 'find-callers',

@@ -11,8 +11,7 @@ const SUFFIX = '.jsonl.br'
 /** `place` gives the path, within a scratch folder, at which a fixture is written. */
 function fixtures(folder, place) {
   const source = path.join(__dirname, '..', 'fixtures', folder)
-  const text = (name) =>
-    brotliDecompressSync(fs.readFileSync(path.join(source, name + SUFFIX))).toString()
+  const text = (name) => brotliDecompressSync(fs.readFileSync(path.join(source, name + SUFFIX))).toString()
   return {
     names: fs
       .readdirSync(source)

@@ -40,9 +40,7 @@ function stallScenarios(slowAfterMs, workspace) {
     'unapproved-write': {
       cause: 'permission',
       script: {
-        steps: [
-          { tools: [tool('create', { path: workspace.path('LICENSE'), file_text: 'MIT\n' })] },
-        ],
+        steps: [{ tools: [tool('create', { path: workspace.path('LICENSE'), file_text: 'MIT\n' })] }],
       },
       session: { onPermissionRequest: (...request) => stall().then(() => approveAll(...request)) },
     },

@@ -105,8 +105,7 @@ function usageChunk(usage, nanoCredits) {
       },
       completion_tokens_details: { reasoning_tokens: usage.reasoningTokens },
     },
-    copilot_usage:
-      nanoCredits === undefined ? undefined : { total_nano_aiu: nanoCredits, token_details: [] },
+    copilot_usage: nanoCredits === undefined ? undefined : { total_nano_aiu: nanoCredits, token_details: [] },
   }
 }
 

@@ -1,3 +1,98 @@
-//! Settings, from options, the environment and `.squad/config.json`.
+//! Settings: from options, then the environment, then `.squad/config.json`.
 
+pub mod file;
+pub mod options;
 pub mod units;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+pub use self::options::{Capture, Options, Rate, RetentionOptions};
+
+pub const DEFAULT_SLOW_AFTER_MS: u64 = 30_000;
+pub const MAX_SLOW_AFTER_MS: u64 = 24 * 3_600_000;
+
+/// The process as JS sees it, which in a worker is not as the operating system does.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+pub struct Host {
+    pub cwd: PathBuf,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Host {
+    /// A variable that is set and not empty.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub host: Host,
+    /// Absolute; `None` for the worktree's own folder.
+    pub dir: Option<PathBuf>,
+    pub batch_id: Option<String>,
+    pub capture: Capture,
+    pub slow_after_ms: u64,
+    pub rates: BTreeMap<String, Rate>,
+    pub sdk_cost_is_usd: bool,
+    pub redact: Vec<String>,
+    /// The patterns of the config file, of which a bad one is only a warning.
+    pub redact_from_file: Vec<String>,
+    pub retention: Option<RetentionOptions>,
+    /// What is wrong in the environment or the config file, and was ignored.
+    pub problems: Vec<String>,
+}
+
+impl Settings {
+    pub fn resolve(options: Options, host: Host) -> Result<Self, String> {
+        if options.dir.as_ref().is_some_and(|dir| dir.is_empty() || dir.contains('\0')) {
+            return Err("`dir`: expected the path of a folder".into());
+        }
+        let (file, mut problems) = file::read(&config_path(&host.cwd));
+        let env_capture = host.var("SQUAD_OBSERVE_CAPTURE").map(|name| {
+            options::parse(Value::from(name)).unwrap_or_else(|problem| {
+                // A slip in a request for privacy must not give less of it.
+                problems.push(format!("SQUAD_OBSERVE_CAPTURE: {problem}; `metadata` is used"));
+                Capture::Metadata
+            })
+        });
+        let retention = options.retention.or(file.retention);
+        Ok(Self {
+            dir: options.dir.as_deref().or(host.var("SQUAD_OBSERVE_DIR")).map(|dir| absolute(&host.cwd, dir)),
+            batch_id: options.batch_id,
+            capture: options.capture.or(env_capture).or(file.capture).unwrap_or_default(),
+            slow_after_ms: options
+                .slow_after_ms
+                .or(file.slow_after_ms)
+                .map_or(DEFAULT_SLOW_AFTER_MS, |ms| ms.0),
+            rates: file.rates.into_iter().chain(options.rates).flatten().collect(),
+            sdk_cost_is_usd: options.sdk_cost_is_usd.or(file.sdk_cost_is_usd).unwrap_or(false),
+            redact: options.redact.unwrap_or_default(),
+            redact_from_file: file.redact.unwrap_or_default(),
+            retention: retention.map_or(Some(RetentionOptions::default()), options::Switch::into_option),
+            problems,
+            host,
+        })
+    }
+}
+
+pub fn config_path(cwd: &Path) -> PathBuf {
+    worktree_root(cwd).join(".squad").join("config.json")
+}
+
+/// `path` as seen from `cwd`, without `.` steps.
+pub fn absolute(cwd: &Path, path: impl AsRef<Path>) -> PathBuf {
+    cwd.join(path).components().collect()
+}
+
+/// The nearest ancestor with a `.git` (a folder, or the file of a linked worktree), else `cwd`.
+pub fn worktree_root(cwd: &Path) -> PathBuf {
+    enclosing_worktree(cwd).unwrap_or(cwd).to_owned()
+}
+
+pub fn enclosing_worktree(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| dir.join(".git").exists())
+}

@@ -1,4 +1,18 @@
 //! Events and records: what comes in, and what a log line holds.
 
+pub mod adapter;
+pub mod capture;
 pub mod envelope;
+mod escape;
+pub mod interpret;
+mod json;
+pub mod own;
+pub mod price;
+pub mod record;
 pub mod redact;
+pub mod tape;
+pub mod text;
+pub mod usage;
+
+/// No line that we write is this long, and the reader refuses one that is longer.
+pub const MAX_LINE_BYTES: usize = 64 << 20;

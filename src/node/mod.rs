@@ -1,6 +1,39 @@
-//! The binding to Node: the only module that knows napi.
+//! The binding to Node: the only module that knows napi. Data crosses as JSON text, except for the tape.
+#![expect(clippy::needless_pass_by_value, reason = "napi hands over owned arguments")]
+#![cfg_attr(test, allow(dead_code, reason = "napi registers nothing in a test build"))]
 
+mod engine;
+mod summarize;
+
+use napi::{Error, Result, Status};
+
+use crate::config::{Host, Options, Settings, options};
+
+/// The version of the package that this binary was built for.
 #[napi_derive::napi]
 pub fn version() -> &'static str {
     env!("CARGO_PKG_VERSION")
+}
+
+/// Panics are caught and reported as warnings or errors, so they must not also print. The hook is this
+/// library's own: another addon has its own copy of the standard library.
+#[cfg(not(test))]
+#[napi_derive::module_init]
+fn silence_panics() {
+    std::panic::set_hook(Box::new(|_| {}));
+}
+
+fn bad_option(problem: impl std::fmt::Display) -> Error {
+    Error::new(Status::InvalidArg, format!("bad option {problem}"))
+}
+
+/// Options from JS, as JSON text.
+fn parse_options<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    options::parse(serde_json::from_str(json).map_err(bad_option)?).map_err(bad_option)
+}
+
+/// `host` is `{ cwd, env }` as JSON text.
+fn settings(options: Options, host: &str) -> Result<Settings> {
+    let host: Host = serde_json::from_str(host).map_err(|error| Error::from_reason(error.to_string()))?;
+    Settings::resolve(options, host).map_err(bad_option)
 }

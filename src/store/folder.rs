@@ -12,6 +12,7 @@ use super::batch_id::BatchId;
 pub use super::files::is_same_file;
 use super::files::{Draft, failed, open_if_present, open_regular, remove_if_present, sync_folder};
 use super::tail;
+use crate::config::{Settings, enclosing_worktree, worktree_root};
 
 pub(super) const LOG: &str = ".jsonl";
 pub(super) const ARCHIVE: &str = ".jsonl.zst";
@@ -41,15 +42,6 @@ pub struct BatchFiles {
     pub bytes: u64,
 }
 
-/// The nearest ancestor with a `.git` (a folder, or the file of a linked worktree), else `cwd`.
-pub fn worktree_root(cwd: &Path) -> PathBuf {
-    enclosing_worktree(cwd).unwrap_or(cwd).to_owned()
-}
-
-fn enclosing_worktree(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|dir| dir.join(".git").exists())
-}
-
 impl Folder {
     /// The folder at an absolute path. Touches nothing.
     #[expect(clippy::needless_pass_by_value, reason = "the folder owns its path; callers hand theirs over")]
@@ -60,6 +52,10 @@ impl Folder {
 
     pub fn default_for(cwd: &Path) -> Self {
         Self::at(worktree_root(cwd).join(".squad").join("logs"))
+    }
+
+    pub fn of(settings: &Settings) -> Self {
+        settings.dir.clone().map_or_else(|| Self::default_for(&settings.host.cwd), Self::at)
     }
 
     pub fn path(&self) -> &Path {

@@ -3,8 +3,11 @@
 pub mod batch_id;
 mod files;
 pub mod folder;
+pub mod history;
 pub mod lock;
 mod tail;
 
+pub mod reader;
 pub mod retention;
 pub mod scan;
+pub mod writer;

@@ -25,6 +25,7 @@ use self::sweep::Sweep;
 #[cfg(test)]
 use self::tests::fault_point;
 use super::folder::Folder;
+use crate::config::RetentionOptions;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Policy {
@@ -45,6 +46,17 @@ impl Default for Policy {
             delete_after: None,
             max_size: None,
             summaries: false,
+        }
+    }
+}
+
+impl From<RetentionOptions> for Policy {
+    fn from(options: RetentionOptions) -> Self {
+        Self {
+            compress_after: options.compress_after.map_or(Self::default().compress_after, |age| age.0),
+            delete_after: options.delete_after.map(|age| age.0),
+            max_size: options.max_size.map(|size| size.0),
+            summaries: options.summaries.unwrap_or(false),
         }
     }
 }

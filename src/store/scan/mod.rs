@@ -28,12 +28,12 @@ use std::path::Path;
 pub use error::{Cause, ScanError};
 pub use skipped::Skipped;
 
+use crate::event::MAX_LINE_BYTES;
+
 use crate::event::envelope::Envelope;
 use lines::Lines;
 use mend::Mender;
 
-/// The longest line, and the longest record spread over several.
-pub const MAX_LINE_BYTES: usize = 64 << 20;
 /// A file is no log if this much of it passes before its first record.
 const MAX_PREAMBLE_BYTES: u64 = 4 << 20;
 

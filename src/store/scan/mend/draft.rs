@@ -3,7 +3,7 @@
 //! It follows strings and structure, which tell where the object ends or breaks. Numbers and
 //! literals are left to the parser that reads the copy.
 
-use crate::store::scan::MAX_LINE_BYTES;
+use crate::event::MAX_LINE_BYTES;
 use crate::store::scan::syntax::{Escape, UNIT_ESCAPE_BYTES, escape, plain_run};
 
 /// Bounds the memory that a line of nothing but `[` can take.

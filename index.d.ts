@@ -1,0 +1,100 @@
+import type { Diagnostic, EngineOptions, Snapshot, Summary, Warning } from './lib/engine.js'
+
+export type {
+  AgentRow,
+  Capture,
+  Cause,
+  CostSource,
+  Diagnostic,
+  Failure,
+  Health,
+  Metrics,
+  Rate,
+  RetentionOptions,
+  SessionRow,
+  Snapshot,
+  Status,
+  Summary,
+  Validation,
+  Warning,
+} from './lib/engine.js'
+
+// Declared here so that the types need neither Node's own nor a particular `lib`.
+declare global {
+  interface SymbolConstructor {
+    readonly asyncDispose: unique symbol
+  }
+}
+
+export interface ObserverOptions extends EngineOptions {
+  /** `false` loads nothing and writes nothing. Default: on, unless `SQUAD_OBSERVE=0`. */
+  enabled?: boolean
+  /** Throw if the binary can't load, rather than warn and observe nothing. */
+  strict?: boolean
+  /** Show the live table on standard error. Default: off. */
+  display?: boolean
+}
+
+/** What each kind of listener is given. */
+export interface ObserverEvents {
+  /** At most every 250 ms, and always the last state. */
+  snapshot: Snapshot
+  /** When one is raised, and again with `clearedAt` when it clears. */
+  diagnostic: Diagnostic
+  warning: Warning
+}
+
+/** An event of the Copilot SDK. */
+export interface SessionEvent {
+  type: string
+  id?: string
+  timestamp?: string
+  parentId?: string | null
+  agentId?: string
+  ephemeral?: boolean
+  data?: unknown
+}
+
+/** Adds `agentName` to the config at the head of a method's arguments. */
+type Named<Args extends unknown[]> = Args extends [config: infer Config, ...rest: infer Rest]
+  ? [config: Config & { agentName?: string }, ...rest: Rest]
+  : Args extends [config?: infer Config, ...rest: infer Rest]
+    ? [config?: Config & { agentName?: string }, ...rest: Rest]
+    : Args
+
+/** The client, whose session configs also take the `agentName` that tables and logs will show. */
+export type ObservedClient<Client> = (Client extends { createSession(...args: infer Args): infer Result }
+  ? { createSession(...args: Named<Args>): Result }
+  : unknown) &
+  (Client extends { resumeSession(id: string, ...args: infer Args): infer Result }
+    ? { resumeSession(id: string, ...args: Named<Args>): Result }
+    : unknown) &
+  Client
+
+export interface Observer {
+  /** False if it was disabled, or its binary could not load. Every call works all the same. */
+  readonly enabled: boolean
+  /** Observes each session created or resumed through the client that this returns, from its first event. */
+  wrap<Client extends { createSession(...args: never[]): unknown }>(client: Client): ObservedClient<Client>
+  /** Observes a session that exists already. Returns a function that detaches. */
+  attach(session: { readonly sessionId: string; on: Function }, agentName?: string): () => void
+  /** Takes one event. It is copied before this returns, and this never throws. */
+  record(agentName: string, sessionId: string, event: SessionEvent): void
+  on<Name extends keyof ObserverEvents>(name: Name, listener: (value: ObserverEvents[Name]) => unknown): this
+  off<Name extends keyof ObserverEvents>(name: Name, listener: (value: ObserverEvents[Name]) => unknown): this
+  /** The latest snapshot, up to 250 ms old unless `flush()` was awaited. */
+  snapshot(): Snapshot
+  /** Resolves once all that was recorded is in the log and in `snapshot()`. */
+  flush(): Promise<void>
+  /** Ends this batch and opens the next; sessions stay attached. Resolves to the summary of the one that ended. */
+  startBatch(id?: string): Promise<Summary>
+  /** Ends the batch and writes its summary. Further calls give the same summary. */
+  close(): Promise<Summary>
+  [Symbol.asyncDispose](): Promise<void>
+}
+
+/** Starts observing. Throws a `TypeError` that names a bad option. */
+export function createObserver(options?: ObserverOptions): Observer
+
+/** Reads a log or an archive, damaged or not, off the JS thread. */
+export function summarize(log: string | URL): Promise<Summary>

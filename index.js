@@ -1,0 +1,15 @@
+'use strict'
+
+const { summarize } = require('./lib/logs.js')
+const { Observer } = require('./lib/observer.js')
+
+/**
+ * @param {import('./index.js').ObserverOptions} [options]
+ * @returns {import('./index.js').Observer}
+ */
+function createObserver(options = {}) {
+  return new Observer(options)
+}
+
+// A literal of plain names, so that Node finds them for `import { … }`.
+module.exports = { createObserver, summarize }

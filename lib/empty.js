@@ -1,0 +1,53 @@
+'use strict'
+
+// What a disabled observer gives, without the binary. The types hold these to the engine's shapes.
+
+/** @returns {import('../index.js').Snapshot} */
+function emptySnapshot() {
+  return {
+    batchId: '',
+    state: 'finished',
+    startedAt: null,
+    elapsedMs: 0,
+    totals: {
+      inputTokens: 0,
+      outputTokens: 0,
+      cacheReadTokens: 0,
+      cacheWriteTokens: 0,
+      reasoningTokens: 0,
+      apiCalls: 0,
+      callsWithoutUsage: 0,
+      totalApiDurationMs: 0,
+      estimatedCost: null,
+      costSource: 'unavailable',
+      pricedBy: [],
+      billedCredits: null,
+      sdkCost: null,
+      cacheHitRate: null,
+      modelBreakdown: {},
+    },
+    costPerMinute: null,
+    agents: [],
+    sessions: [],
+    diagnostics: [],
+    failure: null,
+    costliestPrompts: [],
+    quota: null,
+    warnings: [],
+    health: {
+      droppedEvents: 0,
+      skippedLines: 0,
+      refusedEvents: 0,
+      alteredEvents: 0,
+      invalidUsage: 0,
+      droppedNotifications: 0,
+    },
+  }
+}
+
+/** @returns {import('../index.js').Summary} */
+function emptySummary() {
+  return { version: 1, ...emptySnapshot(), logPath: null, summaryPath: null }
+}
+
+module.exports = { emptySnapshot, emptySummary }

@@ -1,0 +1,522 @@
+// Written from the Rust types by `UPDATE=1 cargo test`. Do not edit.
+
+export type AgentRow = {
+/**
+ * For a sub-agent, the name that its task was given.
+ */
+agentName: string, sessionId: string, subagentId?: string,
+/**
+ * The agent or sub-agent that started this one.
+ */
+parentName: string | null,
+/**
+ * 0 for a session's own agent, 1 for its sub-agents, and so on.
+ */
+depth: number,
+/**
+ * What a sub-agent was asked to do.
+ */
+task: string | null, status: Status,
+/**
+ * What goes with the status: the tool and its argument, the question, the intent, the error.
+ */
+activity: string | null, intent: string | null,
+/**
+ * How long it has worked without going idle; null when it is idle.
+ */
+busyMs: number | null, model: string | null, context: ContextUse | null, toolCalls: number, time: TimeSplit,
+/**
+ * The three slowest, without the time that they waited for a person.
+ */
+slowestTools: Array<ToolRow>,
+/**
+ * The latest ten.
+ */
+compactions: Array<CompactionRow>,
+/**
+ * Includes cache reads and writes.
+ */
+inputTokens: number,
+/**
+ * Includes reasoning.
+ */
+outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoningTokens: number,
+/**
+ * Successful model calls, compaction included.
+ */
+apiCalls: number,
+/**
+ * Those among them whose tokens are unknown.
+ */
+callsWithoutUsage: number, totalApiDurationMs: number,
+/**
+ * USD; null until a call has a price.
+ */
+estimatedCost: number | null, costSource: CostSource,
+/**
+ * The sources that `estimatedCost` draws on.
+ */
+pricedBy: Array<PriceSource>,
+/**
+ * The part of the cost that Copilot billed, in AI credits of one cent each.
+ */
+billedCredits: number | null,
+/**
+ * The sum of the SDK's `cost` field, which is a premium-request multiplier and not dollars.
+ */
+sdkCost: number | null,
+/**
+ * The share of input tokens that were read from the cache.
+ */
+cacheHitRate: number | null, modelBreakdown: { [key in string]: ModelMetrics }, };
+
+export type BatchState = "live" | "finished" | "crashed";
+
+/**
+ * From the most private to the least.
+ */
+export type Capture = "metadata" | "standard" | "full";
+
+export type Cause = "permission" | "user_input" | "tool" | "model" | "retry" | "compaction" | "loop" | "working" | "silent";
+
+/**
+ * The runtime's count of a session's edits.
+ */
+export type CodeChanges = { linesAdded: number, linesRemoved: number, fileCount: number,
+/**
+ * The first 200 paths; none under `metadata` capture.
+ */
+filesModified: Array<string>, };
+
+export type CompactionRow = { ts: number, success: boolean, automatic: boolean, durationMs: number, tokensRemoved: number | null, messagesRemoved: number | null,
+/**
+ * USD.
+ */
+cost: number | null, };
+
+/**
+ * The agent's spend in this batch against its median in earlier ones.
+ */
+export type Comparison = { batches: number, medianTokens: number,
+/**
+ * USD.
+ */
+medianCost: number | null,
+/**
+ * By cost where both are known, else by tokens.
+ */
+ratio: number, };
+
+export type ContextUse = { tokens: number, limit: number,
+/**
+ * `tokens / limit`
+ */
+utilization: number, };
+
+/**
+ * `mixed` is part billed and part estimated. `partial` leaves out calls that have no price, so it is a lower bound.
+ */
+export type CostSource = "billed" | "estimated" | "mixed" | "partial" | "unavailable";
+
+/**
+ * Why an agent is slow.
+ */
+export type Diagnostic = {
+/**
+ * Counts from 1 within the batch.
+ */
+id: number, ts: number,
+/**
+ * The session's own agent.
+ */
+agentName: string, sessionId: string,
+/**
+ * The sub-agent that holds it up, which the fields below then describe.
+ */
+subagentName: string | null, cause: Cause, message: string,
+/**
+ * When it ended or gave way to another cause; null while it lasts.
+ */
+clearedAt: number | null,
+/**
+ * How long the agent has been busy.
+ */
+elapsedMs: number, lastEvent: string, lastEventAgoMs: number, pendingTools: Array<ToolRow>, model: string | null, context: ContextUse | null, compacting: boolean,
+/**
+ * The session's input and output tokens, sub-agents included.
+ */
+tokensSoFar: number,
+/**
+ * For a loop, how often it has gone round and what that cost.
+ */
+repeats: Repeats | null,
+/**
+ * Absent without earlier summaries of this agent in the folder.
+ */
+history?: Comparison, };
+
+export type Difference = { model: string, field: string,
+/**
+ * What we counted.
+ */
+observed: number,
+/**
+ * What the runtime counted.
+ */
+reported: number, };
+
+export type EngineOptions = {
+/**
+ * The log folder. Default: `.squad/logs` in this git worktree.
+ */
+dir?: string,
+/**
+ * Names the log. An id that exists is reopened, and its totals carry on. Default: the time and a random suffix.
+ */
+batchId?: string,
+/**
+ * How much of each event the log keeps. Default: `standard`.
+ */
+capture?: Capture,
+/**
+ * How long an agent may be busy before it gets a diagnostic. Default: 30,000.
+ */
+slowAfterMs?: number,
+/**
+ * Prices by model id, for calls that carry no billed credits.
+ */
+rates?: { [key in string]: Rate },
+/**
+ * Take the SDK's `cost` field as dollars. On Copilot it is a premium-request multiplier instead.
+ */
+sdkCostIsUsd?: boolean,
+/**
+ * More patterns to redact. A string is a pattern too.
+ */
+redact?: ReadonlyArray<RegExp | string>,
+/**
+ * How the folder is kept small, in the background. `false` turns that off.
+ */
+retention?: Switch<RetentionOptions>, };
+
+export type Failure = {
+/**
+ * When it began: the first failed call, where retries came before the error.
+ */
+ts: number,
+/**
+ * That record's line in the log.
+ */
+line: number, agentName: string, sessionId: string, subagentName: string | null, message: string, prompt: string | null,
+/**
+ * The last five, oldest first.
+ */
+recentActions: Array<string>, pending: Array<string>, };
+
+/**
+ * What the observer itself could not keep. All zero in a healthy run.
+ */
+export type Health = {
+/**
+ * Events that have no line in the log.
+ */
+droppedEvents: number,
+/**
+ * Damaged lines that the reader passed over.
+ */
+skippedLines: number,
+/**
+ * Values given to `record()` that were no event.
+ */
+refusedEvents: number,
+/**
+ * Events that were too large, too deep or not JSON, and were logged with those parts replaced.
+ */
+alteredEvents: number,
+/**
+ * Calls with a token count that was not a whole, positive number.
+ */
+invalidUsage: number,
+/**
+ * Diagnostics, warnings and the like that listeners missed because JS fell too far behind.
+ */
+droppedNotifications: number, };
+
+export type Metrics = {
+/**
+ * Includes cache reads and writes.
+ */
+inputTokens: number,
+/**
+ * Includes reasoning.
+ */
+outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoningTokens: number,
+/**
+ * Successful model calls, compaction included.
+ */
+apiCalls: number,
+/**
+ * Those among them whose tokens are unknown.
+ */
+callsWithoutUsage: number, totalApiDurationMs: number,
+/**
+ * USD; null until a call has a price.
+ */
+estimatedCost: number | null, costSource: CostSource,
+/**
+ * The sources that `estimatedCost` draws on.
+ */
+pricedBy: Array<PriceSource>,
+/**
+ * The part of the cost that Copilot billed, in AI credits of one cent each.
+ */
+billedCredits: number | null,
+/**
+ * The sum of the SDK's `cost` field, which is a premium-request multiplier and not dollars.
+ */
+sdkCost: number | null,
+/**
+ * The share of input tokens that were read from the cache.
+ */
+cacheHitRate: number | null, modelBreakdown: { [key in string]: ModelMetrics }, };
+
+export type ModelMetrics = { calls: number,
+/**
+ * Input and output together.
+ */
+tokens: number, inputTokens: number, outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoningTokens: number, totalApiDurationMs: number,
+/**
+ * USD.
+ */
+cost: number | null, costSource: CostSource, };
+
+/**
+ * Where the price of a call came from.
+ */
+export type PriceSource = "credits" | "sdkCost" | "rates" | "priceList";
+
+export type PromptRow = { ts: number, agentName: string, sessionId: string, prompt: string | null, apiCalls: number, tokens: number,
+/**
+ * USD.
+ */
+cost: number | null, };
+
+/**
+ * The account's quota that is closest to running out.
+ */
+export type Quota = { name: string, remainingPercentage: number,
+/**
+ * ISO 8601; null when it is not given or has passed.
+ */
+resetDate: string | null,
+/**
+ * Whether a fifth or less is left.
+ */
+low: boolean, };
+
+/**
+ * US dollars per 1,000 tokens.
+ */
+export type Rate = { input: number, output: number,
+/**
+ * Default: the input price.
+ */
+cacheRead?: number,
+/**
+ * Default: the input price.
+ */
+cacheWrite?: number, };
+
+export type Repeats = { count: number,
+/**
+ * USD.
+ */
+cost: number | null, };
+
+export type RetentionOptions = {
+/**
+ * Archive a log last modified this long ago. Default: `24h`.
+ */
+compressAfter?: string,
+/**
+ * Delete a log last modified this long ago, such as `30d`. Default: never.
+ */
+deleteAfter?: string,
+/**
+ * Delete the oldest logs until the folder fits in this, such as `500MB`. Default: no limit.
+ */
+maxSize?: string,
+/**
+ * Delete a log's summary with it.
+ */
+summaries?: boolean, };
+
+/**
+ * A session with its sub-agents.
+ */
+export type SessionRow = { sessionId: string, agentName: string, workspace: Workspace | null, validation: Validation,
+/**
+ * The runtime's own figures at its latest shutdown. They are cumulative across resumes.
+ */
+shutdown: ShutdownRow | null,
+/**
+ * Includes cache reads and writes.
+ */
+inputTokens: number,
+/**
+ * Includes reasoning.
+ */
+outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoningTokens: number,
+/**
+ * Successful model calls, compaction included.
+ */
+apiCalls: number,
+/**
+ * Those among them whose tokens are unknown.
+ */
+callsWithoutUsage: number, totalApiDurationMs: number,
+/**
+ * USD; null until a call has a price.
+ */
+estimatedCost: number | null, costSource: CostSource,
+/**
+ * The sources that `estimatedCost` draws on.
+ */
+pricedBy: Array<PriceSource>,
+/**
+ * The part of the cost that Copilot billed, in AI credits of one cent each.
+ */
+billedCredits: number | null,
+/**
+ * The sum of the SDK's `cost` field, which is a premium-request multiplier and not dollars.
+ */
+sdkCost: number | null,
+/**
+ * The share of input tokens that were read from the cache.
+ */
+cacheHitRate: number | null, modelBreakdown: { [key in string]: ModelMetrics }, };
+
+export type ShutdownModel = { apiCalls: number, inputTokens: number, outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoningTokens: number, };
+
+export type ShutdownRow = { totalPremiumRequests: number | null, totalApiDurationMs: number | null, billedCredits: number | null, modelMetrics: { [key in string]: ShutdownModel }, codeChanges: CodeChanges | null, };
+
+/**
+ * A batch at one moment. Times are milliseconds since the epoch; null means unknown.
+ */
+export type Snapshot = { batchId: string, state: BatchState, startedAt: number | null,
+/**
+ * Sleep, and the time between a run and the one that reopened its batch, don't count.
+ */
+elapsedMs: number, totals: Metrics,
+/**
+ * USD per minute of `elapsedMs`.
+ */
+costPerMinute: number | null,
+/**
+ * Each session's agent, followed by its sub-agents. A row holds its own usage only, so the rows sum to `totals`.
+ */
+agents: Array<AgentRow>, sessions: Array<SessionRow>,
+/**
+ * In the order raised. Past 200, the oldest that have cleared are dropped.
+ */
+diagnostics: Array<Diagnostic>,
+/**
+ * The first failure that was not recovered.
+ */
+failure: Failure | null,
+/**
+ * The five prompts that cost most, sub-agents included.
+ */
+costliestPrompts: Array<PromptRow>, quota: Quota | null,
+/**
+ * The latest 50.
+ */
+warnings: Array<Warning>, health: Health, };
+
+export type Status = "waiting" | "thinking" | "planning" | "tool" | "delegating" | "permission" | "user_input" | "retrying" | "compacting" | "completed" | "failed" | "aborted" | "interrupted";
+
+/**
+ * A snapshot of a whole log, with where it is kept.
+ */
+export type Summary = {
+/**
+ * The version of the log and summary formats.
+ */
+version: number, logPath: string | null,
+/**
+ * Null when there is no summary file.
+ */
+summaryPath: string | null, batchId: string, state: BatchState, startedAt: number | null,
+/**
+ * Sleep, and the time between a run and the one that reopened its batch, don't count.
+ */
+elapsedMs: number, totals: Metrics,
+/**
+ * USD per minute of `elapsedMs`.
+ */
+costPerMinute: number | null,
+/**
+ * Each session's agent, followed by its sub-agents. A row holds its own usage only, so the rows sum to `totals`.
+ */
+agents: Array<AgentRow>, sessions: Array<SessionRow>,
+/**
+ * In the order raised. Past 200, the oldest that have cleared are dropped.
+ */
+diagnostics: Array<Diagnostic>,
+/**
+ * The first failure that was not recovered.
+ */
+failure: Failure | null,
+/**
+ * The five prompts that cost most, sub-agents included.
+ */
+costliestPrompts: Array<PromptRow>, quota: Quota | null,
+/**
+ * The latest 50.
+ */
+warnings: Array<Warning>, health: Health, };
+
+/**
+ * An option that is `false`, `true` for the defaults, or an object.
+ */
+export type Switch<T> = boolean | T;
+
+/**
+ * Where an agent's busy time went. Each moment counts once, for what held the agent up.
+ */
+export type TimeSplit = { modelMs: number, toolsMs: number, peopleMs: number, retriesMs: number, compactionMs: number,
+/**
+ * Waiting for sub-agents, whose rows split that time further.
+ */
+subagentsMs: number, otherMs: number, };
+
+export type ToolRow = { name: string, argument: string | null, durationMs: number, };
+
+export type Validation = { status: ValidationStatus,
+/**
+ * Why it is `incomplete` or `unavailable`.
+ */
+reason: string | null,
+/**
+ * The figures that are more than 1% apart.
+ */
+differences: Array<Difference>, };
+
+/**
+ * In order of weight: a session gets the gravest status of its legs.
+ */
+export type ValidationStatus = "unavailable" | "match" | "incomplete" | "mismatch";
+
+/**
+ * Something that the user should know and that stops nothing.
+ */
+export type Warning = {
+/**
+ * A stable name for the kind of trouble, such as `cost_unavailable` or `log_unwritable`.
+ */
+code: string, message: string, };
+
+/**
+ * Where a session works.
+ */
+export type Workspace = { cwd: string | null, repository: string | null, branch: string | null, };

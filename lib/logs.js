@@ -1,0 +1,22 @@
+'use strict'
+
+// The library side of the commands.
+
+const { hostJson, pathOf, publicError } = require('./marshal.js')
+const { loadBinding } = require('./native.js')
+
+/**
+ * @param {string | URL} log
+ * @returns {Promise<import('../index.js').Summary>}
+ */
+async function summarize(log) {
+  const file = pathOf(log)
+  const binding = loadBinding()
+  try {
+    return JSON.parse(await binding.summarize(file, hostJson()))
+  } catch (error) {
+    throw publicError(error)
+  }
+}
+
+module.exports = { summarize }

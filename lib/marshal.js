@@ -1,0 +1,58 @@
+'use strict'
+
+// Options and the process's surroundings, as the JSON text that the binary takes.
+
+const { fileURLToPath } = require('node:url')
+const { isRegExp } = require('node:util').types
+
+/**
+ * A value that JSON would drop or turn to null is kept in some form, so that the engine's error names its option.
+ * @param {object} options
+ */
+function optionsJson(options) {
+  return JSON.stringify(options, (_key, value) => {
+    if (typeof value === 'string') return value.toWellFormed()
+    if (isRegExp(value)) return pattern(value)
+    if (typeof value === 'function' || typeof value === 'symbol') return [[typeof value]]
+    const isOddNumber = typeof value === 'number' && !Number.isFinite(value)
+    return isOddNumber || typeof value === 'bigint' ? String(value) : value
+  })
+}
+
+/** @param {RegExp} regExp */
+function pattern({ flags, source }) {
+  const inline = flags.replace(/[^ims]/g, '')
+  return inline ? `(?${inline})${source}` : source
+}
+
+function hostJson() {
+  const env = Object.entries(process.env).filter(([, value]) => typeof value === 'string')
+  return optionsJson({ cwd: workingDirectory(), env: Object.fromEntries(env) })
+}
+
+function workingDirectory() {
+  try {
+    return process.cwd()
+  } catch {
+    // It was deleted. An absolute path still works.
+    return '.'
+  }
+}
+
+/** @param {unknown} file */
+function pathOf(file) {
+  if (file instanceof URL) return fileURLToPath(file)
+  if (typeof file === 'string' && file !== '') return file
+  throw new TypeError('squad-observe: expected the path of a log')
+}
+
+/**
+ * The binary's errors, with the package's name. Those that are the caller's fault are TypeErrors.
+ * @param {any} error
+ */
+function publicError(error) {
+  const isCallers = error.code === 'InvalidArg' || error instanceof TypeError
+  return new (isCallers ? TypeError : Error)(`squad-observe: ${error.message}`)
+}
+
+module.exports = { hostJson, optionsJson, pathOf, publicError }

@@ -1,0 +1,149 @@
+'use strict'
+
+// The observer that users hold. Without a link to an engine it is disabled, and every call still works.
+
+const { emptySnapshot, emptySummary } = require('./empty.js')
+const { Listeners, describe } = require('./listeners.js')
+const { Sessions } = require('./sessions.js')
+
+/** @typedef {import('../index.js').Summary} Summary */
+/** @typedef {InstanceType<typeof import('./link.js').Link>} Link */
+
+const OFF = new Set(['0', 'false', 'off', 'no'])
+
+class Observer {
+  /** @type {Link | undefined} */
+  #link
+  /** Set while events are taken. @type {Link['recorder'] | undefined} */
+  #recorder
+  /** @type {Promise<Summary> | undefined} */
+  #closed
+  #hasWarnedOfClose = false
+  #listeners = new Listeners((message) => this.#warn('listener_failed', message))
+  #sessions = new Sessions({
+    isOpen: () => this.#recorder !== undefined,
+    record: (agent, session, event) => this.record(agent, session, event),
+    baseline: (agent, session, metrics) =>
+      this.#link?.engine.baseline(agent, session, JSON.stringify(metrics)),
+  })
+
+  /** @param {import('../index.js').ObserverOptions} options */
+  constructor(options) {
+    if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+      throw new TypeError('squad-observe: the options must be an object')
+    }
+    const { enabled, strict, display, ...engineOptions } = options
+    checkFlag('enabled', enabled)
+    checkFlag('strict', strict)
+    checkFlag('display', display)
+    if (!(enabled ?? !OFF.has(process.env.SQUAD_OBSERVE?.trim().toLowerCase() ?? ''))) return
+
+    try {
+      this.#start(engineOptions)
+    } catch (error) {
+      if (strict || error instanceof TypeError) throw error
+      const message = `${describe(error)} Until then nothing is observed.`
+      // Later, so that a listener added right after `createObserver` hears it.
+      process.nextTick(() => {
+        if (this.#listeners.has('warning')) this.#warn('engine_unavailable', message)
+        else process.emitWarning(message, { code: 'SQUAD_OBSERVE_UNAVAILABLE' })
+      })
+    }
+  }
+
+  /** @param {object} options */
+  #start(options) {
+    // Required here, so that a disabled observer loads none of it.
+    const binding = require('./native.js').loadBinding()
+    const { Link } = require('./link.js')
+    this.#link = new Link(binding, options, {
+      onNote: (name, value) => this.#listeners.emit(name, value),
+      onSnapshot: () => {
+        if (this.#listeners.has('snapshot')) this.#listeners.emit('snapshot', this.snapshot())
+      },
+      isWatching: () => this.#listeners.has('snapshot'),
+      onExit: () => {},
+    })
+    this.#recorder = this.#link.recorder
+  }
+
+  get enabled() {
+    return this.#link !== undefined
+  }
+
+  /** @param {any} client */
+  wrap(client) {
+    return this.#sessions.wrap(client)
+  }
+
+  /** @param {object} session @param {string} [agentName] */
+  attach(session, agentName) {
+    return this.#sessions.attach(session, agentName)
+  }
+
+  /** @param {string} agentName @param {string} sessionId @param {unknown} event */
+  record(agentName, sessionId, event) {
+    if (this.#recorder !== undefined) this.#recorder.record(agentName, sessionId, event)
+    else if (this.#link !== undefined) this.#tooLate()
+  }
+
+  /** @param {string} name @param {(value: any) => unknown} listener */
+  on(name, listener) {
+    this.#listeners.add(name, listener)
+    return this
+  }
+
+  /** @param {string} name @param {(value: any) => unknown} listener */
+  off(name, listener) {
+    this.#listeners.remove(name, listener)
+    return this
+  }
+
+  snapshot() {
+    return this.#link?.snapshot() ?? emptySnapshot()
+  }
+
+  async flush() {
+    await (this.#closed ?? this.#link?.flush())
+  }
+
+  /** @param {string} [id] */
+  async startBatch(id) {
+    if (id !== undefined && typeof id !== 'string')
+      throw new TypeError('squad-observe: a batch id must be a string')
+    if (!this.#link) return emptySummary()
+    if (this.#closed) throw new Error('squad-observe: startBatch() was called after close()')
+    return this.#link.startBatch(id)
+  }
+
+  /** @returns {Promise<Summary>} */
+  close() {
+    this.#recorder = undefined
+    return (this.#closed ??= this.#link?.close() ?? Promise.resolve(emptySummary()))
+  }
+
+  async [Symbol.asyncDispose]() {
+    await this.close()
+  }
+
+  #tooLate() {
+    if (this.#hasWarnedOfClose) return
+    this.#hasWarnedOfClose = true
+    this.#warn('observer_closed', 'Something was recorded after close(), and is not in the log.')
+  }
+
+  /** @param {string} code @param {string} message */
+  #warn(code, message) {
+    // The engine redacts and logs it, and sends it back to the listeners.
+    if (this.#recorder) this.#link?.engine.warn(code, message)
+    else this.#listeners.emit('warning', { code, message })
+  }
+}
+
+/** @param {string} name @param {unknown} value */
+function checkFlag(name, value) {
+  if (value === undefined || typeof value === 'boolean') return
+  throw new TypeError(`squad-observe: bad option \`${name}\`: expected a boolean`)
+}
+
+module.exports = { Observer }

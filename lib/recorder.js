@@ -1,0 +1,87 @@
+'use strict'
+
+// Takes anything, sends the engine what can be made of it, and never throws.
+
+const { encode, keys, words } = require('./encoder.js')
+const { sanitize } = require('./sanitize.js')
+
+const URGENT = 1
+const ALTERED = 2
+/** The engine keeps less of a name than this. */
+const MAX_NAME = 8192
+/** A getter that records an event each time that it is read would otherwise never end. */
+const MAX_NESTED = 100
+
+/** @typedef {{ skip: string[] | undefined, flags: number }} Hint */
+
+/** @type {Hint} */
+const NO_HINT = { skip: undefined, flags: 0 }
+
+/** There is one tape, so an event that a getter records meanwhile has to wait its turn. */
+let isEncoding = false
+/** @type {(() => void)[]} */
+const nested = []
+
+class Recorder {
+  #engine
+  /** @type {Map<string, Hint>} */
+  #hints = new Map()
+  #keysDefined = 0
+
+  /** @param {import('./binding.js').Engine} engine */
+  constructor(engine) {
+    this.#engine = engine
+    for (const [type, { skip, urgent }] of Object.entries(JSON.parse(engine.encoderHints()))) {
+      this.#hints.set(type, { skip: skip.length > 0 ? skip : undefined, flags: urgent ? URGENT : 0 })
+    }
+  }
+
+  /** @param {unknown} agent @param {unknown} session @param {any} event */
+  record(agent, session, event) {
+    if (isEncoding) return this.#defer(agent, session, event)
+    isEncoding = true
+    try {
+      this.#attempt(agent, session, event)
+      if (nested.length > 0) for (const record of nested) record()
+    } catch {
+      // Only a stack that was already full gets here.
+    } finally {
+      if (nested.length > 0) nested.length = 0
+      isEncoding = false
+    }
+  }
+
+  /** @param {unknown} agent @param {unknown} session @param {unknown} event */
+  #defer(agent, session, event) {
+    if (nested.length < MAX_NESTED) nested.push(() => this.#attempt(agent, session, event))
+    else this.#engine.refuse()
+  }
+
+  /** @param {unknown} agent @param {unknown} session @param {any} event */
+  #attempt(agent, session, event) {
+    try {
+      const type = event.type
+      if (typeof type !== 'string' || type === '') return this.#engine.refuse()
+      const { skip, flags } = this.#hints.get(type) ?? NO_HINT
+      let text
+      try {
+        text = encode(name(agent), name(session), name(type), event, skip, flags)
+      } catch {
+        const { copy, altered } = sanitize(event, skip)
+        text = encode(name(agent), name(session), name(type), copy, skip, flags | (altered ? ALTERED : 0))
+      }
+      while (this.#keysDefined < keys.length) this.#engine.defineKey(keys[this.#keysDefined++])
+      this.#engine.send(words, text)
+    } catch {
+      this.#engine.refuse()
+    }
+  }
+}
+
+/** @param {unknown} value */
+function name(value) {
+  if (typeof value === 'string') return value.length <= MAX_NAME ? value : value.slice(0, MAX_NAME)
+  return typeof value === 'number' ? String(value) : 'unknown'
+}
+
+module.exports = { Recorder }

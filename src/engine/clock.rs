@@ -1,0 +1,69 @@
+//! The time of day, and how a sleep or a step of the clock is told from time that really passed.
+//!
+//! The engine looks at the clock at least once a second. So a jump that its own waiting doesn't explain
+//! is time in which the process did not run, whichever way the platform's clocks treat a sleep.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// A smaller jump is a busy machine.
+const JUMP_MS: i64 = 2000;
+
+#[inline]
+pub fn now_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
+
+pub struct Watch {
+    latest: i64,
+    explained_until: i64,
+}
+
+impl Watch {
+    pub fn new(ts: i64) -> Self {
+        Self { latest: ts, explained_until: ts }
+    }
+
+    /// The engine waits, or has waited, until `ts` by its own choice.
+    pub fn explain(&mut self, ts: i64) {
+        self.explained_until = self.explained_until.max(ts);
+    }
+
+    /// The time to give something that happened at `ts`, and the jump that came before it.
+    /// Times never run backwards, except across a jump.
+    #[inline]
+    pub fn stamp(&mut self, ts: i64) -> (i64, Option<i64>) {
+        let has_jumped = ts < self.latest - JUMP_MS || ts > self.latest.max(self.explained_until) + JUMP_MS;
+        if has_jumped {
+            let jump = ts - self.latest;
+            *self = Self::new(ts);
+            return (ts, Some(jump));
+        }
+        self.latest = self.latest.max(ts);
+        (self.latest, None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Watch;
+
+    #[test]
+    fn a_sleep_and_a_step_back_are_jumps() {
+        let mut watch = Watch::new(100_000);
+        assert_eq!(watch.stamp(3_700_000), (3_700_000, Some(3_600_000)));
+        assert_eq!(watch.stamp(100_000), (100_000, Some(-3_600_000)));
+    }
+
+    #[test]
+    fn the_engines_own_wait_is_no_jump() {
+        let mut watch = Watch::new(100_000);
+        watch.explain(104_000);
+        assert_eq!(watch.stamp(104_100), (104_100, None));
+    }
+
+    #[test]
+    fn an_event_that_a_tick_overtook_is_not_put_before_it() {
+        let mut watch = Watch::new(100_000);
+        assert_eq!(watch.stamp(99_999), (100_000, None));
+    }
+}

@@ -1,0 +1,122 @@
+//! The way from the engine to JS. The engine rings a bell and JS pulls, so nothing stale piles up
+//! behind a blocked event loop. Snapshots replace one another; notes stay in order.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::channel::Ticket;
+use crate::state::snapshot::Snapshot;
+
+const MAX_NOTE_BYTES: usize = 8 << 20;
+/// The ticket of the answer to a close.
+pub const CLOSE_TICKET: Ticket = 0;
+
+pub struct Mailbox {
+    inner: Mutex<Inner>,
+    closed: Condvar,
+    bell: Box<dyn Fn() + Send + Sync>,
+}
+
+#[derive(Default)]
+struct Inner {
+    snapshot: Arc<Published>,
+    has_new_snapshot: bool,
+    pulled_snapshot_at: Option<Instant>,
+    /// JSON objects, each followed by a comma.
+    notes: String,
+    dropped_notes: u64,
+    is_closed: bool,
+}
+
+#[derive(Default)]
+pub struct Published {
+    pub snapshot: Snapshot,
+    pub json: String,
+}
+
+impl Mailbox {
+    pub fn new(first: Snapshot, bell: Box<dyn Fn() + Send + Sync>) -> Self {
+        let mailbox = Self { inner: Mutex::default(), closed: Condvar::new(), bell };
+        mailbox.publish(first, false);
+        mailbox
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes it the latest snapshot. With `announce`, listeners hear of it.
+    pub fn publish(&self, snapshot: Snapshot, announce: bool) {
+        let published = Arc::new(Published { json: json(&snapshot), snapshot });
+        let mut inner = self.lock();
+        let _freed_outside_the_lock = std::mem::replace(&mut inner.snapshot, published);
+        inner.has_new_snapshot |= announce;
+        drop(inner);
+        if announce {
+            (self.bell)();
+        }
+    }
+
+    pub fn latest(&self) -> Arc<Published> {
+        Arc::clone(&self.lock().snapshot)
+    }
+
+    pub fn pulled_snapshot_at(&self) -> Option<Instant> {
+        self.lock().pulled_snapshot_at
+    }
+
+    /// Queues `value` for the listeners of `name`.
+    pub fn notify(&self, name: &str, value: &impl Serialize) {
+        self.push(&format!(r#"{{"name":"{name}","value":{}}},"#, json(value)), MAX_NOTE_BYTES);
+    }
+
+    /// Answers a request. An answer is never dropped, and comes after every note before it.
+    pub fn answer(&self, ticket: Ticket, value: &impl Serialize) {
+        self.push(&format!(r#"{{"ticket":{ticket},"value":{}}},"#, json(value)), usize::MAX);
+    }
+
+    fn push(&self, note: &str, limit: usize) {
+        let mut inner = self.lock();
+        if inner.notes.len() >= limit {
+            inner.dropped_notes += 1;
+            return;
+        }
+        let is_first = inner.notes.is_empty();
+        inner.notes.push_str(note);
+        drop(inner);
+        if is_first {
+            (self.bell)();
+        }
+    }
+
+    pub fn take_dropped_notes(&self) -> u64 {
+        std::mem::take(&mut self.lock().dropped_notes)
+    }
+
+    /// `{ notes, hasSnapshot }` as JSON.
+    pub fn pull(&self) -> String {
+        let mut inner = self.lock();
+        let (notes, has_snapshot) =
+            (std::mem::take(&mut inner.notes), std::mem::take(&mut inner.has_new_snapshot));
+        if has_snapshot {
+            inner.pulled_snapshot_at = Some(Instant::now());
+        }
+        drop(inner);
+        format!(r#"{{"notes":[{}],"hasSnapshot":{has_snapshot}}}"#, notes.trim_end_matches(','))
+    }
+
+    pub fn mark_closed(&self) {
+        self.lock().is_closed = true;
+        self.closed.notify_all();
+    }
+
+    pub fn wait_until_closed(&self, limit: Duration) {
+        drop(self.closed.wait_timeout_while(self.lock(), limit, |inner| !inner.is_closed));
+    }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("plain data")
+}

@@ -1,0 +1,137 @@
+//! A payload's fields, read on demand. A field of the wrong type is absent, never an error.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer as _, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::event::redact::Redactor;
+use crate::event::text::plain;
+
+/// The longest name and the longest text that the reducer keeps, in characters.
+const MAX_NAME: usize = 200;
+const MAX_TEXT: usize = 240;
+
+pub struct Fields<'a> {
+    entries: Vec<(Cow<'a, str>, &'a str)>,
+    /// Set for a log that something else wrote, whose text may still hold secrets.
+    redactor: Option<&'a Redactor>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn parse(json: &'a str, redactor: Option<&'a Redactor>) -> Self {
+        let entries = if json.starts_with('{') {
+            serde_json::Deserializer::from_str(json).deserialize_map(Entries).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        Self { entries, redactor }
+    }
+
+    /// Each key with the JSON text of its value.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.entries.iter().map(|(key, json)| (key.as_ref(), *json))
+    }
+
+    /// The JSON text of a field that is present and not null.
+    pub fn raw(&self, key: &str) -> Option<&'a str> {
+        self.entries().find(|(name, _)| *name == key).map(|(_, json)| json).filter(|json| *json != "null")
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entries().any(|(name, _)| name == key)
+    }
+
+    pub fn object(&self, key: &str) -> Self {
+        Self::parse(self.raw(key).unwrap_or_default(), self.redactor)
+    }
+
+    /// The objects of a map, each under its name.
+    pub fn objects(&self) -> impl Iterator<Item = (String, Self)> {
+        self.entries().map(|(key, json)| (self.shown(key, MAX_NAME), Self::parse(json, self.redactor)))
+    }
+
+    /// The JSON text of each item of an array.
+    pub fn items(&self, key: &str) -> Vec<&'a str> {
+        let items: Vec<&RawValue> =
+            self.raw(key).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        items.into_iter().map(RawValue::get).collect()
+    }
+
+    /// A string as it is: whole, and not for showing.
+    pub fn string(&self, key: &str) -> Option<Cow<'a, str>> {
+        string(self.raw(key)?)
+    }
+
+    pub fn name(&self, key: &str) -> Option<String> {
+        Some(self.shown(&self.string(key)?, MAX_NAME)).filter(|name| !name.is_empty())
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.text_of(self.raw(key)?)
+    }
+
+    /// The JSON string `json`, made fit to show.
+    pub fn text_of(&self, json: &str) -> Option<String> {
+        Some(self.shown(&string(json)?, MAX_TEXT)).filter(|text| !text.is_empty())
+    }
+
+    pub fn number(&self, key: &str) -> Option<f64> {
+        self.raw(key)?.parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    /// A number that is not negative, rounded.
+    pub fn amount(&self, key: &str) -> Option<u64> {
+        self.number(key).filter(|number| (0.0..9e15).contains(number)).map(|number| number.round() as u64)
+    }
+
+    /// A whole number of things, small enough that sums of them stay exact.
+    pub fn count(&self, key: &str) -> Option<u64> {
+        self.number(key)
+            .filter(|number| (0.0..1e12).contains(number) && number.fract() == 0.0)
+            .map(|n| n as u64)
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.raw(key)?.parse().ok()
+    }
+
+    fn shown(&self, text: &str, max: usize) -> String {
+        match self.redactor {
+            Some(redactor) => plain(&redactor.redact(text), max),
+            None => plain(text, max),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+
+fn string(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') {
+        serde_json::from_str(json).ok().map(Cow::Owned)
+    } else {
+        Some(Cow::Borrowed(inner))
+    }
+}
+
+struct Entries;
+
+impl<'a> Visitor<'a> for Entries {
+    type Value = Vec<(Cow<'a, str>, &'a str)>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut entries = Vec::with_capacity(16);
+        while let Some((Borrowed(key), value)) = map.next_entry::<_, &RawValue>()? {
+            entries.push((key, value.get()));
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,15 @@
+//! The adapter: the only place that knows the SDK's event types and the shapes of their payloads.
+
+mod allowed;
+mod decode;
+mod facts;
+mod fields;
+mod tools;
+mod types;
+mod usage;
+
+pub use allowed::Allowed;
+pub use decode::decode;
+pub use facts::Facts;
+pub use types::{EventType, encoder_hints, event_type, is_read};
+pub use usage::runtime_totals;

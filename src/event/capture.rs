@@ -1,0 +1,275 @@
+//! From a tape to its line, and from that line to its record.
+//!
+//! The record is read back from the bytes just written, by the code that reads logs. So the reducer sees
+//! only what the line holds, and a log gives the figures that were shown live.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::adapter::{self, Allowed, EventType, Facts};
+use super::interpret::Rules;
+use super::json::{JsonWriter, Keep, close};
+use super::price::Pricer;
+use super::record::Event;
+use super::redact::Redactor;
+use super::tape::{Key, Keys, Malformed, Slice, Tape, Token};
+use super::{MAX_LINE_BYTES, escape, own};
+use crate::config::Capture;
+
+/// The longest agent name, session id, event type or event id, in bytes.
+const MAX_NAME: usize = 512;
+
+pub struct Capturer {
+    capture: Capture,
+    redactor: Redactor,
+    pricer: Pricer,
+    /// Never written down, so that a fingerprint can't be used to confirm a guess at the text behind it.
+    salt: u64,
+    keys: Keys,
+    whole_data: Vec<u8>,
+}
+
+/// What the reducer needs of a line that was just written.
+pub struct Captured<'t> {
+    pub agent: Cow<'t, str>,
+    pub session: Cow<'t, str>,
+    pub type_name: Cow<'t, str>,
+    pub id: Option<Cow<'t, str>>,
+    pub subagent: Option<Cow<'t, str>>,
+    pub event: Event,
+    /// Whether the line would have passed the reader's limit, and holds only metadata instead.
+    pub too_long: bool,
+}
+
+impl Capturer {
+    pub fn new(capture: Capture, Rules { redactor, pricer }: Rules) -> Self {
+        let salt = getrandom::u64()
+            .unwrap_or_else(|_| std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
+        Self { capture, redactor, pricer, salt, keys: Keys::new(), whole_data: Vec::new() }
+    }
+
+    /// An agent's name or a session's id, as a line holds it.
+    pub fn name(&self, text: &str) -> String {
+        let text = self.redactor.redact(text);
+        text[..text.floor_char_boundary(MAX_NAME)].to_owned()
+    }
+
+    pub fn define_key(&mut self, name: &str) {
+        self.keys.push(Key::new(name, &self.redactor));
+    }
+
+    /// Appends the tape's line to `out`, or nothing. `known` are the facts of a line that is captured again.
+    pub fn write<'t>(
+        &mut self,
+        ts: i64,
+        tape: &'t Tape,
+        known: Option<&Facts>,
+        out: &mut Vec<u8>,
+    ) -> Result<Captured<'t>, Malformed> {
+        let start = out.len();
+        let mut captured = self.write_as(self.capture, ts, tape, known, out);
+        if captured.is_ok() && out.len() - start >= MAX_LINE_BYTES {
+            out.truncate(start);
+            captured = self.write_as(Capture::Metadata, ts, tape, known, out);
+            captured = captured.map(|captured| Captured { too_long: true, ..captured });
+        }
+        if captured.is_err() || out.len() - start >= MAX_LINE_BYTES {
+            out.truncate(start);
+            return Err(Malformed);
+        }
+        captured
+    }
+
+    fn write_as<'t>(
+        &mut self,
+        capture: Capture,
+        ts: i64,
+        tape: &'t Tape,
+        known: Option<&Facts>,
+        out: &mut Vec<u8>,
+    ) -> Result<Captured<'t>, Malformed> {
+        let mut json = JsonWriter::new(tape, &self.keys, &self.redactor);
+        let mut next_name = || match json.cursor.token()? {
+            Token::Text(slice) | Token::Cut(slice, _) => Ok(name(&mut json, slice, tape)),
+            _ => Err(Malformed),
+        };
+        let (agent, session, mut type_name) = (next_name()?, next_name()?, next_name()?);
+        let event_type = adapter::event_type(&type_name);
+        if let Some(event_type) = event_type {
+            type_name = event_type.name.into();
+        } else if type_name.starts_with(own::TYPE_PREFIX) {
+            // An event must not pass for one of the observer's own records.
+            type_name = format!("host.{type_name}").into();
+        }
+
+        out.extend_from_slice(b"{\"ts\":");
+        out.extend_from_slice(itoa::Buffer::new().format(ts).as_bytes());
+        for (key, text) in
+            [(&b",\"agent\":"[..], &agent), (b",\"session\":", &session), (b",\"type\":", &type_name)]
+        {
+            out.extend_from_slice(key);
+            escape::string(text, out);
+        }
+        out.push(b',');
+
+        let payload = Payload::find(&json)?;
+        let mut for_facts = json.fork();
+        let (id, subagent) = write_envelope(&mut json, tape, capture, payload, out)?;
+        out.extend_from_slice(b"\"data\":");
+        let mut flattened = for_facts.fork();
+        let source = if payload == Payload::Flattened { &mut flattened } else { &mut json };
+        let data = write_data(source, payload, keep(capture, event_type), out)?;
+
+        let mut facts = known.cloned().unwrap_or_default();
+        if let Some(event_type) = event_type.filter(|event_type| event_type.has_facts()) {
+            if known.is_none() {
+                let whole = if capture == Capture::Full {
+                    &out[data.clone()]
+                } else {
+                    if payload == Payload::Nested {
+                        let envelope = for_facts.cursor.token()?;
+                        for_facts.cursor.skip(envelope)?;
+                    }
+                    self.whole_data.clear();
+                    write_data(&mut for_facts, payload, Keep::Whole, &mut self.whole_data)?;
+                    &self.whole_data
+                };
+                facts = Facts::extract(event_type, utf8(whole)?, ts, &self.pricer, self.salt);
+                self.whole_data.clear();
+                self.whole_data.shrink_to(1 << 20);
+            }
+            out.extend_from_slice(b",\"observe\":");
+            serde_json::to_writer(&mut *out, &facts).map_err(|_| Malformed)?;
+        }
+        out.extend_from_slice(b"}\n");
+
+        let (event, inferred_subagent) = match event_type {
+            Some(event_type) => {
+                let data = if event_type.reads_data() { utf8(&out[data])? } else { "" };
+                adapter::decode(event_type, data, facts, ts, None)
+            }
+            None => (Event::Other, None),
+        };
+        let subagent = subagent.or(inferred_subagent.map(Cow::Owned));
+        Ok(Captured { agent, session, type_name, id, subagent, event, too_long: false })
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<&str, Malformed> {
+    simdutf8::basic::from_utf8(bytes).map_err(|_| Malformed)
+}
+
+/// A redacted name of bounded length, borrowed from the tape where it can be.
+#[inline]
+fn name<'a, 't>(json: &mut JsonWriter<'a>, slice: Slice<'a>, tape: &'t Tape) -> Cow<'t, str> {
+    match json.redacted(slice) {
+        Cow::Borrowed(text) => {
+            Cow::Borrowed(&tape.text()[slice.offset..][..text.floor_char_boundary(MAX_NAME)])
+        }
+        Cow::Owned(text) => Cow::Owned(text[..text.floor_char_boundary(MAX_NAME)].to_owned()),
+    }
+}
+
+fn keep(capture: Capture, event_type: Option<&'static EventType>) -> Keep {
+    match capture {
+        Capture::Full => Keep::Whole,
+        Capture::Standard => Keep::Short(event_type.map_or(&[], |known| known.repeated)),
+        Capture::Metadata => Keep::Only(event_type.map_or(Allowed::NOTHING, |known| &known.allowed)),
+    }
+}
+
+/// Where an event has its payload. Squad's session wrapper spreads it over the envelope.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Payload {
+    Nested,
+    Flattened,
+}
+
+impl Payload {
+    fn find(json: &JsonWriter) -> Result<Self, Malformed> {
+        let mut cursor = json.cursor;
+        let envelope @ Token::Object = cursor.token()? else { return Err(Malformed) };
+        cursor.skip(envelope)?;
+        Ok(if matches!(cursor.token()?, Token::End) { Self::Flattened } else { Self::Nested })
+    }
+}
+
+enum Role {
+    /// One of the SDK's own envelope fields.
+    Envelope,
+    /// A key that the line itself uses.
+    Reserved,
+    Other,
+}
+
+fn role(key: &Key) -> Role {
+    match &*key.name {
+        "id" | "timestamp" | "parentId" | "agentId" | "ephemeral" => Role::Envelope,
+        "ts" | "agent" | "session" | "type" | "data" | "observe" => Role::Reserved,
+        _ => Role::Other,
+    }
+}
+
+type Ids<'t> = (Option<Cow<'t, str>>, Option<Cow<'t, str>>);
+
+/// Writes the envelope's fields, and returns the event's id and its sub-agent's.
+fn write_envelope<'t>(
+    json: &mut JsonWriter,
+    tape: &'t Tape,
+    capture: Capture,
+    payload: Payload,
+    out: &mut Vec<u8>,
+) -> Result<Ids<'t>, Malformed> {
+    let (mut id, mut subagent, mut spare) = (None, None, None);
+    json.cursor.token()?;
+    while let Some(key) = json.key(&mut spare)? {
+        match (role(key), json.cursor.token()?) {
+            (Role::Envelope, Token::Text(slice) | Token::Cut(slice, _)) => {
+                let text = name(json, slice, tape);
+                out.extend_from_slice(&key.json);
+                escape::string(&text, out);
+                out.push(b',');
+                match &*key.name {
+                    "id" => id = Some(text),
+                    "agentId" => subagent = Some(text),
+                    _ => {}
+                }
+            }
+            (Role::Envelope, value @ (Token::Null | Token::Bool(_) | Token::Int(_) | Token::Float(_))) => {
+                json.field(key, value, Keep::Whole, out)?;
+            }
+            (Role::Other, value) if payload == Payload::Nested => {
+                json.field(key, value, keep(capture, None), out)?;
+            }
+            (_, value) => json.cursor.skip(value)?,
+        }
+    }
+    Ok((id, subagent))
+}
+
+/// `json` stands before the data if it is nested, and before the envelope if it is flattened.
+fn write_data(
+    json: &mut JsonWriter,
+    payload: Payload,
+    keep: Keep,
+    out: &mut Vec<u8>,
+) -> Result<Range<usize>, Malformed> {
+    let start = out.len();
+    let first = json.cursor.token()?;
+    if payload == Payload::Flattened {
+        out.push(b'{');
+        let mut spare = None;
+        while let Some(key) = json.key(&mut spare)? {
+            match (role(key), json.cursor.token()?) {
+                (Role::Envelope, value) => json.cursor.skip(value)?,
+                (_, value) => json.field(key, value, keep, out)?,
+            }
+        }
+        close(b'}', out);
+    } else if matches!(keep, Keep::Only(_)) && !matches!(first, Token::Object) {
+        out.extend_from_slice(b"{}");
+    } else {
+        json.value(first, keep, out)?;
+    }
+    Ok(start..out.len())
+}

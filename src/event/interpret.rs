@@ -1,0 +1,134 @@
+//! From a line of a log, ours or not, to its record.
+
+use std::borrow::Cow;
+
+use super::adapter::{self, Facts};
+use super::envelope::Envelope;
+use super::own::{self, FORMAT_VERSION, Own};
+use super::price::Pricer;
+use super::record::{Event, Record};
+use super::redact::{Redactor, check_pattern};
+use crate::config::{Settings, config_path};
+
+/// The name of an agent that a log doesn't name.
+const UNNAMED: &str = "copilot";
+
+/// What the user's settings mean for events, whether they arrive live or in a log that something else wrote.
+#[derive(Clone)]
+pub struct Rules {
+    pub redactor: Redactor,
+    pub pricer: Pricer,
+}
+
+impl Rules {
+    /// A bad pattern in the options is an error; one in the config file joins the settings' problems.
+    pub fn new(settings: &mut Settings) -> Result<Self, String> {
+        let mut patterns = settings.redact.clone();
+        for (index, pattern) in patterns.iter().enumerate() {
+            check_pattern(pattern).map_err(|problem| format!("`redact[{index}]`: {problem}"))?;
+        }
+        for (index, pattern) in settings.redact_from_file.iter().enumerate() {
+            match check_pattern(pattern) {
+                Ok(()) => patterns.push(pattern.clone()),
+                Err(problem) => {
+                    let file = config_path(&settings.host.cwd);
+                    settings
+                        .problems
+                        .push(format!("{}: `observe.redact[{index}]`: {problem}", file.display()));
+                }
+            }
+        }
+        let redactor = Redactor::new(&patterns, settings.host.env.clone())
+            .map_err(|problem| format!("`redact`: {problem}"))?;
+        Ok(Self { redactor, pricer: Pricer::new(settings) })
+    }
+}
+
+/// The version of a log that is too new to read.
+pub struct NewerFormat(pub u64);
+
+pub struct Interpreter {
+    rules: Rules,
+    /// Whether we wrote these lines, and so redacted them.
+    is_ours: bool,
+    latest_ts: i64,
+}
+
+/// The parts of a record that its line doesn't hold as they are.
+pub struct Interpreted<'a> {
+    ts: i64,
+    agent: Cow<'a, str>,
+    session: Cow<'a, str>,
+    type_name: Cow<'a, str>,
+    subagent: Option<Cow<'a, str>>,
+    event: Event,
+}
+
+impl Interpreter {
+    pub fn new(rules: Rules) -> Self {
+        Self { rules, is_ours: false, latest_ts: 0 }
+    }
+
+    pub fn interpret<'a>(&mut self, line: &'a Envelope) -> Result<Interpreted<'a>, NewerFormat> {
+        let stamped = || line.timestamp.as_ref()?.parse().ok().map(jiff::Timestamp::as_millisecond);
+        let ts = line.ts.or_else(stamped).unwrap_or(self.latest_ts);
+        self.latest_ts = ts;
+        let (event, inferred_subagent) = match adapter::event_type(&line.kind) {
+            Some(event_type) => {
+                let logged = || serde_json::from_str(line.observe?).ok();
+                let extracted = || Facts::extract(event_type, line.data, ts, &self.rules.pricer, 0);
+                let facts = if event_type.has_facts() {
+                    logged().unwrap_or_else(extracted)
+                } else {
+                    Facts::default()
+                };
+                adapter::decode(
+                    event_type,
+                    line.data,
+                    facts,
+                    ts,
+                    Some(&self.rules.redactor).filter(|_| !self.is_ours),
+                )
+            }
+            None if line.kind.starts_with(own::TYPE_PREFIX) => (self.own(line)?, None),
+            None => (Event::Other, None),
+        };
+        let name =
+            |text: &'a str| if self.is_ours { Cow::Borrowed(text) } else { self.rules.redactor.redact(text) };
+        Ok(Interpreted {
+            ts,
+            agent: name(line.agent.as_deref().unwrap_or(UNNAMED)),
+            session: name(line.session.as_deref().unwrap_or_default()),
+            type_name: name(&line.kind),
+            subagent: line.agent_id.as_deref().map(name).or(inferred_subagent.map(Cow::Owned)),
+            event,
+        })
+    }
+
+    fn own(&mut self, line: &Envelope) -> Result<Event, NewerFormat> {
+        if line.kind == own::START_TYPE {
+            let header: serde_json::Value = serde_json::from_str(line.data).unwrap_or_default();
+            if let Some(version) = header["version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
+                return Err(NewerFormat(version));
+            }
+            self.is_ours = true;
+        }
+        Ok(Event::Own(Box::new(Own::parse(&line.kind, line.data).unwrap_or(Own::Unknown))))
+    }
+}
+
+impl Interpreted<'_> {
+    /// Lends the record to `take`.
+    pub fn with_record<T>(self, number: u64, line: &Envelope, take: impl FnOnce(&Record) -> T) -> T {
+        take(&Record {
+            ts: self.ts,
+            line: number,
+            agent: &self.agent,
+            session: &self.session,
+            type_name: &self.type_name,
+            id: line.id.as_deref(),
+            subagent: self.subagent.as_deref(),
+            event: self.event,
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! A tape's values as JSON: redacted first, then trimmed.
+
+use std::borrow::Cow;
+
+use super::adapter::Allowed;
+use super::escape;
+use super::redact::{MASK, Redactor};
+use super::tape::{Cursor, Key, Keys, Malformed, Slice, Tape, Token};
+
+/// Deeper than the encoder goes, and within what serde and jq will read.
+const MAX_DEPTH: usize = 110;
+/// Under `standard` capture a longer string keeps only its start and its end, where a command's verdict is.
+const LONG_STRING: usize = 2000;
+const KEPT_HEAD: usize = 1400;
+const KEPT_TAIL: usize = 500;
+/// The encoder may have cut through a secret, whose first part then matches no pattern.
+const UNSAFE_TAIL: usize = 4096;
+
+/// How much of a value to write.
+#[derive(Clone, Copy)]
+pub enum Keep {
+    Whole,
+    /// Long strings are cut, and these keys of the outermost object are left out.
+    Short(&'static [&'static str]),
+    Only(&'static Allowed),
+}
+
+impl Keep {
+    /// What to keep under `key`, or of an array's items; `None` to leave it out.
+    fn within(self, key: Option<&str>, value: Token) -> Option<Self> {
+        match self {
+            Self::Whole => Some(self),
+            Self::Short(left_out) => {
+                key.is_none_or(|key| !left_out.contains(&key)).then_some(Self::Short(&[]))
+            }
+            Self::Only(allowed) => allowed.within(key, value).map(Self::Only),
+        }
+    }
+}
+
+pub struct JsonWriter<'a> {
+    pub cursor: Cursor<'a>,
+    keys: &'a Keys,
+    redactor: &'a Redactor,
+    text: &'a str,
+    /// No string between the cursor and these offsets needs redacting, or escaping. Searching the whole text
+    /// once is far quicker than searching each of its many short strings.
+    next_suspect: usize,
+    next_special: usize,
+}
+
+impl<'a> JsonWriter<'a> {
+    pub fn new(tape: &'a Tape, keys: &'a Keys, redactor: &'a Redactor) -> Self {
+        let text = tape.text();
+        Self {
+            cursor: tape.cursor(),
+            keys,
+            redactor,
+            text,
+            next_suspect: redactor.next_suspect(text, 0).unwrap_or(usize::MAX),
+            next_special: escape::next_special(text.as_bytes(), 0),
+        }
+    }
+
+    /// A second writer, to write what follows once more.
+    pub fn fork(&self) -> Self {
+        Self { ..*self }
+    }
+
+    /// The next key of an object, or `None` at its end. A key that JS did not number is built in `spare`.
+    #[inline]
+    pub fn key<'k>(&mut self, spare: &'k mut Option<Key>) -> Result<Option<&'k Key>, Malformed>
+    where
+        'a: 'k,
+    {
+        match self.cursor.token()? {
+            Token::End => Ok(None),
+            Token::Key(id) => self.keys.get(id as usize).map(Some).ok_or(Malformed),
+            Token::Text(name) => Ok(Some(spare.insert(Key::new(name.text, self.redactor)))),
+            _ => Err(Malformed),
+        }
+    }
+
+    pub fn value(&mut self, first: Token<'a>, keep: Keep, out: &mut Vec<u8>) -> Result<(), Malformed> {
+        self.nested(first, keep, false, 0, out)
+    }
+
+    /// Writes `"key":value,` if `keep` lets it through.
+    pub fn field(
+        &mut self,
+        key: &Key,
+        value: Token<'a>,
+        keep: Keep,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Malformed> {
+        self.nested_field(key, value, keep, false, 1, out)
+    }
+
+    #[inline]
+    fn nested_field(
+        &mut self,
+        key: &Key,
+        value: Token<'a>,
+        keep: Keep,
+        secret: bool,
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Malformed> {
+        let Some(keep) = keep.within(Some(&key.name), value) else { return self.cursor.skip(value) };
+        out.extend_from_slice(&key.json);
+        self.nested(value, keep, secret || key.is_secret, depth, out)?;
+        out.push(b',');
+        Ok(())
+    }
+
+    fn nested(
+        &mut self,
+        first: Token<'a>,
+        keep: Keep,
+        secret: bool,
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Malformed> {
+        match first {
+            Token::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+            Token::Float(number) if number.is_finite() => {
+                out.extend_from_slice(ryu_js::Buffer::new().format_finite(number).as_bytes());
+            }
+            Token::Null | Token::Float(_) => out.extend_from_slice(b"null"),
+            Token::Bool(true) => out.extend_from_slice(b"true"),
+            Token::Bool(false) => out.extend_from_slice(b"false"),
+            Token::Text(slice) | Token::Cut(slice, _) if secret && !slice.text.is_empty() => {
+                escape::string(MASK, out);
+            }
+            Token::Text(slice) => self.string(slice, keep, out),
+            Token::Cut(slice, length) => {
+                let text = self.redacted(slice);
+                let limit = if matches!(keep, Keep::Whole) { usize::MAX } else { KEPT_HEAD };
+                let head =
+                    &text[..text.floor_char_boundary(text.len().saturating_sub(UNSAFE_TAIL).min(limit))];
+                escape::string(&format!("{head}…[cut from {length} characters]"), out);
+            }
+            Token::Array if depth < MAX_DEPTH => {
+                out.push(b'[');
+                loop {
+                    let item = self.cursor.token()?;
+                    if matches!(item, Token::End) {
+                        break;
+                    }
+                    if let Some(keep) = keep.within(None, item) {
+                        self.nested(item, keep, secret, depth + 1, out)?;
+                    } else {
+                        // The number of items is worth keeping even when they are not.
+                        self.cursor.skip(item)?;
+                        out.extend_from_slice(b"null");
+                    }
+                    out.push(b',');
+                }
+                close(b']', out);
+            }
+            Token::Object if depth < MAX_DEPTH => {
+                out.push(b'{');
+                let mut spare = None;
+                while let Some(key) = self.key(&mut spare)? {
+                    let value = self.cursor.token()?;
+                    self.nested_field(key, value, keep, secret, depth + 1, out)?;
+                }
+                close(b'}', out);
+            }
+            Token::Array | Token::Object | Token::End | Token::Key(_) => return Err(Malformed),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn redacted(&mut self, slice: Slice<'a>) -> Cow<'a, str> {
+        if self.next_suspect < slice.offset {
+            self.next_suspect = self.redactor.next_suspect(self.text, slice.offset).unwrap_or(usize::MAX);
+        }
+        if self.next_suspect >= slice.offset + slice.text.len() {
+            return Cow::Borrowed(slice.text);
+        }
+        self.redactor.redact(slice.text)
+    }
+
+    #[inline]
+    pub fn string(&mut self, slice: Slice<'a>, keep: Keep, out: &mut Vec<u8>) {
+        let text = self.redacted(slice);
+        if text.len() > LONG_STRING && !matches!(keep, Keep::Whole) {
+            return escape::string(&shortened(&text, slice.text), out);
+        }
+        if self.next_special < slice.offset {
+            self.next_special = escape::next_special(self.text.as_bytes(), slice.offset);
+        }
+        if matches!(text, Cow::Owned(_)) || self.next_special < slice.offset + text.len() {
+            return escape::string(&text, out);
+        }
+        out.reserve(text.len() + 3);
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
+    }
+}
+
+fn shortened(redacted: &str, original: &str) -> String {
+    let head = &redacted[..redacted.floor_char_boundary(KEPT_HEAD)];
+    let tail = &redacted[redacted.ceil_char_boundary(redacted.len() - KEPT_TAIL)..];
+    format!("{head}…[cut from {} characters]…{tail}", original.chars().count())
+}
+
+/// Ends an array or object whose items were each written with a comma after them.
+#[inline]
+pub fn close(bracket: u8, out: &mut Vec<u8>) {
+    match out.last_mut() {
+        Some(last @ b',') => *last = bracket,
+        _ => out.push(bracket),
+    }
+}

@@ -1,0 +1,177 @@
+//! The observer's own records: what the reducer needs and no event tells.
+//!
+//! These are stored data. A field may be added, with a default; none may change its meaning.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::Medians;
+use super::usage::{Charge, Totals};
+use crate::config::{Capture, DEFAULT_SLOW_AFTER_MS};
+
+/// The version of the log format that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u64 = 1;
+pub const TYPE_PREFIX: &str = "observe.";
+pub const START_TYPE: &str = "observe.start";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all_fields = "camelCase")]
+pub enum Own {
+    /// The first record of a log, and of each later run that reopens it.
+    #[serde(rename = "observe.start")]
+    Start(Header),
+    /// The machine slept or its clock was set, so `ms` of the time since the last record never passed.
+    #[serde(rename = "observe.clock")]
+    Clock { ms: i64 },
+    #[serde(rename = "observe.gap")]
+    Gap(Gap),
+    #[serde(rename = "observe.history")]
+    History { medians: Medians },
+    /// What a session had done before this batch came to know it.
+    #[serde(rename = "observe.baseline")]
+    Baseline(Baseline),
+    #[serde(rename = "observe.warning")]
+    Warning(Warning),
+    #[serde(rename = "observe.end")]
+    End { reason: EndReason, losses: Losses },
+    /// One that a later release added, or that is damaged. It is never written.
+    #[serde(skip)]
+    Unknown,
+}
+
+impl Own {
+    pub fn parse(type_name: &str, data: &str) -> Option<Self> {
+        let type_name = serde_json::to_string(type_name).ok()?;
+        serde_json::from_str(&format!(r#"{{"type":{type_name},"data":{data}}}"#)).ok()
+    }
+
+    pub fn write_line(&self, ts: i64, agent: &str, session: &str, out: &mut Vec<u8>) {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            ts: i64,
+            agent: &'a str,
+            session: &'a str,
+            #[serde(flatten)]
+            own: &'a Own,
+        }
+        serde_json::to_writer(&mut *out, &Line { ts, agent, session, own: self }).expect("plain data");
+        out.push(b'\n');
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Header {
+    pub version: u64,
+    pub batch_id: String,
+    pub capture: Capture,
+    pub slow_after_ms: u64,
+}
+
+impl Default for Header {
+    fn default() -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            batch_id: String::new(),
+            capture: Capture::default(),
+            slow_after_ms: DEFAULT_SLOW_AFTER_MS,
+        }
+    }
+}
+
+/// Lines that could not be written, with the usage that they held.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gap {
+    pub events: u64,
+    pub usage: Vec<GapUsage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GapUsage {
+    pub agent: String,
+    pub session: String,
+    pub subagent: Option<Subagent>,
+    #[serde(flatten)]
+    pub charge: Charge,
+}
+
+impl Gap {
+    /// Keeps one entry per agent and model, however long the gap lasts.
+    pub fn merge(&mut self, other: Self) {
+        self.events += other.events;
+        for new in other.usage {
+            let same = |old: &&mut GapUsage| {
+                (&old.session, &old.agent, &old.subagent) == (&new.session, &new.agent, &new.subagent)
+                    && (&old.charge.model, old.charge.compaction)
+                        == (&new.charge.model, new.charge.compaction)
+            };
+            match self.usage.iter_mut().rev().find(same) {
+                Some(old) => old.charge.tally.add(&new.charge.tally),
+                None => self.usage.push(new),
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subagent {
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    /// The runtime's cumulative totals at this point of the log; `None` when they are unknown.
+    pub totals: Option<Totals>,
+    /// Sub-agents that are still at work.
+    pub subagents: Vec<Subagent>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EndReason {
+    Close,
+    /// The process or worker ended without `close()`.
+    Exit,
+    /// The agents work on, in another batch.
+    NextBatch,
+}
+
+/// What one run could not keep as it was given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Losses {
+    /// Events with no line that no gap record counts.
+    pub dropped_events: u64,
+    pub refused_events: u64,
+    pub altered_events: u64,
+    pub dropped_notifications: u64,
+}
+
+impl Losses {
+    pub fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            dropped_events: combine(self.dropped_events, other.dropped_events),
+            refused_events: combine(self.refused_events, other.refused_events),
+            altered_events: combine(self.altered_events, other.altered_events),
+            dropped_notifications: combine(self.dropped_notifications, other.dropped_notifications),
+        }
+    }
+}
+
+/// Something that the user should know and that stops nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Warning {
+    /// A stable name for the kind of trouble, such as `cost_unavailable` or `log_unwritable`.
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into() }
+    }
+}

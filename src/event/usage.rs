@@ -1,0 +1,179 @@
+//! Tokens and money, in integers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// An amount of money in billionths of an AI credit, the unit that Copilot bills in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Money(pub u64);
+
+impl Money {
+    const PER_CREDIT: f64 = 1e9;
+    /// A credit is one US cent.
+    const PER_USD: f64 = 1e11;
+
+    pub fn from_usd(usd: f64) -> Self {
+        Self((usd * Self::PER_USD).round() as u64)
+    }
+
+    pub fn usd(self) -> f64 {
+        self.0 as f64 / Self::PER_USD
+    }
+
+    pub fn credits(self) -> f64 {
+        self.0 as f64 / Self::PER_CREDIT
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+/// Where the price of a call came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub enum PriceSource {
+    Credits,
+    SdkCost,
+    Rates,
+    PriceList,
+}
+
+impl PriceSource {
+    pub const ALL: [Self; 4] = [Self::Credits, Self::SdkCost, Self::Rates, Self::PriceList];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Price {
+    pub nano_credits: Money,
+    pub source: PriceSource,
+}
+
+/// `input` includes both cache counts, and `output` includes `reasoning`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub reasoning: u64,
+}
+
+impl Tokens {
+    pub fn total(&self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+
+    pub fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+            reasoning: combine(self.reasoning, other.reasoning),
+        }
+    }
+}
+
+/// One successful model call, as its usage event tells it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub model: Option<String>,
+    /// The counts that were given and valid; the others are zero.
+    pub tokens: Tokens,
+    /// Whether both the input and the output count are known.
+    pub has_usage: bool,
+    /// Whether a count was given but was no whole number of tokens.
+    pub has_invalid_count: bool,
+    pub duration_ms: u64,
+    /// Whether it went to a provider of the user's own, rather than to Copilot.
+    pub own_provider: Option<bool>,
+    pub billed: Option<Money>,
+    pub sdk_cost: Option<f64>,
+    pub price: Option<Price>,
+}
+
+/// The sum of some calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Tally {
+    pub calls: u64,
+    pub calls_without_usage: u64,
+    pub calls_without_price: u64,
+    pub tokens: Tokens,
+    pub duration_ms: u64,
+    /// The money by its source, in the order of [`PriceSource::ALL`]. `None` is not the same as free.
+    pub money: [Option<Money>; 4],
+    /// The SDK's `cost` field, in billionths.
+    pub sdk_cost: Option<u64>,
+}
+
+impl Tally {
+    pub fn of(call: &Call) -> Self {
+        let mut money = [None; 4];
+        if let Some(price) = call.price {
+            money[price.source as usize] = Some(price.nano_credits);
+        }
+        Self {
+            calls: 1,
+            calls_without_usage: (!call.has_usage).into(),
+            calls_without_price: call.price.is_none().into(),
+            tokens: call.tokens,
+            duration_ms: call.duration_ms,
+            money,
+            sdk_cost: call.sdk_cost.map(|cost| (cost * 1e9).round() as u64),
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.calls_without_usage = self.calls_without_usage.saturating_add(other.calls_without_usage);
+        self.calls_without_price = self.calls_without_price.saturating_add(other.calls_without_price);
+        self.tokens = self.tokens.zip(other.tokens, u64::saturating_add);
+        self.duration_ms = self.duration_ms.saturating_add(other.duration_ms);
+        for (mine, theirs) in self.money.iter_mut().zip(other.money) {
+            *mine = mine.iter().copied().chain(theirs).reduce(Money::plus);
+        }
+        self.sdk_cost = self.sdk_cost.into_iter().chain(other.sdk_cost).reduce(u64::saturating_add);
+    }
+
+    /// What the calls with a known price cost.
+    pub fn cost(&self) -> Option<Money> {
+        self.money.into_iter().flatten().reduce(Money::plus)
+    }
+
+    pub fn billed(&self) -> Option<Money> {
+        self.money[PriceSource::Credits as usize]
+    }
+}
+
+/// Calls to book against one agent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Charge {
+    pub model: String,
+    /// The runtime leaves compaction out of its own totals, so validation must too.
+    pub compaction: bool,
+    pub tally: Tally,
+}
+
+/// What the runtime itself has counted for one model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counted {
+    pub calls: u64,
+    pub tokens: Tokens,
+}
+
+impl Counted {
+    pub fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self { calls: combine(self.calls, other.calls), tokens: self.tokens.zip(other.tokens, combine) }
+    }
+}
+
+/// A session's cumulative counts, by model.
+pub type Totals = BTreeMap<String, Counted>;

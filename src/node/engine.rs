@@ -1,0 +1,154 @@
+//! An observer's engine, as `lib/observer.js` drives it.
+
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use napi::bindgen_prelude::Function;
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Env, Error, JsString, JsValue, Result, Status, sys};
+use napi_derive::napi;
+
+use super::{bad_option, parse_options, settings};
+use crate::config::Capture;
+use crate::engine::channel::{Message, Packet};
+use crate::engine::clock::now_ms;
+use crate::engine::{self, Handle, StartError};
+use crate::event::adapter;
+use crate::event::own::{Baseline, EndReason, Own, Warning};
+
+/// The first words of the encoder's array say how to take the tape that follows.
+const HEADER_WORDS: usize = 3;
+const URGENT: u32 = 1;
+const ALTERED: u32 = 2;
+
+#[napi]
+pub struct Engine {
+    handle: Rc<Handle>,
+}
+
+#[napi]
+impl Engine {
+    /// `bell` is called whenever there is something to pull.
+    #[napi(constructor, catch_unwind)]
+    pub fn new(env: Env, options: String, host: String, bell: Function<(), ()>) -> Result<Self> {
+        let settings = settings(parse_options(&options)?, &host)?;
+        // Weak, so that it never keeps the process alive; of size one, so that calls can't pile up.
+        let bell = bell.build_threadsafe_function::<()>().weak::<true>().max_queue_size::<1>().build()?;
+        let ring = move || _ = bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        let handle = Rc::new(Handle::start(settings, Box::new(ring)).map_err(|error| match error {
+            StartError::BadOption(problem) => bad_option(problem),
+            StartError::NoThread(error) => {
+                Error::from_reason(format!("the engine's thread can't start: {error}"))
+            }
+        })?);
+        // A terminated worker runs no `exit` listener, only this.
+        env.add_env_cleanup_hook(Rc::downgrade(&handle), |handle| {
+            if let Some(handle) = handle.upgrade() {
+                handle.close_for_exit();
+            }
+        })?;
+        Ok(Self { handle })
+    }
+
+    /// By event type: which keys the encoder leaves out, and whether the event is urgent.
+    #[napi(catch_unwind)]
+    pub fn encoder_hints(&self) -> String {
+        let hints = adapter::encoder_hints(self.handle.context.settings.capture == Capture::Full);
+        serde_json::to_string(&hints).expect("plain data")
+    }
+
+    #[napi(catch_unwind)]
+    pub fn define_key(&self, name: String) {
+        let _ = self.handle.producer.courier.sender.send(Message::Key(name));
+    }
+
+    /// Copies one tape. `words` begins with where it ends, the length of `text`, and its flags.
+    #[napi(catch_unwind)]
+    pub fn send(&self, env: Env, words: &[u32], text: JsString) -> Result<()> {
+        let header = words
+            .first_chunk::<HEADER_WORDS>()
+            .map(|&[end, units, flags]| (end as usize, units as usize, flags));
+        let Some((tape, units, flags)) =
+            header.and_then(|(end, units, flags)| Some((words.get(HEADER_WORDS..end)?, units, flags)))
+        else {
+            return Err(Error::new(Status::InvalidArg, "not a tape"));
+        };
+        let fill = |room: *mut u16| {
+            let mut written = 0;
+            // SAFETY: `room` holds `units` and a terminator, which is all that napi is told it may write.
+            unsafe {
+                sys::napi_get_value_string_utf16(env.raw(), text.raw(), room, units + 1, &raw mut written)
+            };
+            written
+        };
+        // SAFETY: napi reports how much it wrote, and writes nothing if the call fails.
+        let packet = unsafe { Packet::new(tape, units, fill) };
+        if flags & ALTERED != 0 {
+            self.handle.context.gauges.altered_events.fetch_add(1, Relaxed);
+        }
+        self.handle.producer.send(packet, flags & URGENT != 0);
+        Ok(())
+    }
+
+    /// Counts a value that was no event.
+    #[napi(catch_unwind)]
+    pub fn refuse(&self) {
+        self.handle.context.gauges.refused_events.fetch_add(1, Relaxed);
+    }
+
+    /// `metrics` is the runtime's own count of the session as of now.
+    #[napi(catch_unwind)]
+    pub fn baseline(&self, agent: String, session: String, metrics: String) {
+        if let totals @ Some(_) = adapter::runtime_totals(&metrics) {
+            let baseline = Own::Baseline(Baseline { totals, ..Baseline::default() });
+            self.handle.producer.courier.send_own(&agent, &session, baseline);
+        }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn warn(&self, code: String, message: String) {
+        self.handle.producer.courier.send_own("", "", Own::Warning(Warning { code, message }));
+    }
+
+    #[napi(catch_unwind)]
+    pub fn flush(&self, ticket: u32) {
+        self.handle.send(Message::Flush(ticket));
+    }
+
+    #[napi(catch_unwind)]
+    pub fn start_batch(&self, ticket: u32, id: Option<String>) -> Result<()> {
+        let id = engine::batch_id(id.as_deref())
+            .map_err(|problem| Error::new(Status::InvalidArg, format!("bad batch id: {problem}")))?;
+        self.handle.send(Message::NextBatch { ts: now_ms(), id, ticket });
+        Ok(())
+    }
+
+    /// Its answer has ticket 0.
+    #[napi(catch_unwind)]
+    pub fn close(&self) {
+        self.handle.send(Message::Close { ts: now_ms(), reason: EndReason::Close });
+    }
+
+    /// Blocks until the batch is ended, or for five seconds.
+    #[napi(catch_unwind)]
+    pub fn close_for_exit(&self) {
+        self.handle.close_for_exit();
+    }
+
+    #[napi(catch_unwind)]
+    pub fn pull(&self) -> String {
+        self.handle.context.mailbox.pull()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn snapshot(&self) -> String {
+        self.handle.context.mailbox.latest().json.clone()
+    }
+}
+
+impl Drop for Engine {
+    /// A worker's objects may be finalized before its cleanup hooks run.
+    fn drop(&mut self) {
+        self.handle.close_for_exit();
+    }
+}

@@ -1,0 +1,241 @@
+//! One agent's model calls: the one under way, retries, compaction, and what each is charged.
+
+use std::collections::VecDeque;
+
+use super::spans::{Spans, emit};
+use crate::event::record::{CallOutcome, CompactionEnd, Usage};
+use crate::event::usage::{Call, Charge, Money, Tally, Tokens};
+use crate::state::output::{Ending, Moment, Span, SpanKind};
+use crate::state::snapshot::CompactionRow;
+
+const MAX_COMPACTIONS: usize = 10;
+/// How many calls may wait for their second telling.
+const MAX_UNPAIRED: usize = 8;
+
+/// What the agent waits for from its model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Awaiting {
+    #[default]
+    Nothing,
+    /// A turn has begun. Runtimes that don't announce their calls give no other sign of one.
+    Turn(i64),
+    Call(i64),
+    Stream(i64),
+    /// The wait after a failed call.
+    Retry(i64),
+}
+
+/// The failed calls since the last success.
+#[derive(Clone, Debug)]
+pub struct Failures {
+    pub count: u64,
+    pub first_ts: i64,
+    pub first_line: u64,
+    pub latest: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Calls {
+    pub model: Option<String>,
+    pub awaiting: Awaiting,
+    /// Whether the runtime tells when each call starts.
+    pub are_announced: bool,
+    pub failures: Option<Failures>,
+    pub compacting_since: Option<i64>,
+    pub compactions: VecDeque<CompactionRow>,
+    /// The latest call, until it is clear whether its usage came.
+    attempt: Option<Attempt>,
+    unpaired: VecDeque<(bool, Option<String>, Tokens)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Attempt {
+    start: i64,
+    succeeded_at: Option<i64>,
+    is_charged: bool,
+}
+
+impl Calls {
+    pub fn turn_start(&mut self, spans: &mut Spans, at: &mut Moment) {
+        self.begin(Awaiting::Turn(at.now), spans, at);
+    }
+
+    pub fn call_start(&mut self, model: Option<&String>, spans: &mut Spans, at: &mut Moment) {
+        self.begin(Awaiting::Call(at.now), spans, at);
+        self.are_announced = true;
+        self.set_model(model);
+    }
+
+    fn begin(&mut self, awaiting: Awaiting, spans: &mut Spans, at: &mut Moment) {
+        self.settle(Ending::Done, spans, at);
+        self.awaiting = awaiting;
+        self.attempt = Some(Attempt { start: at.now, succeeded_at: None, is_charged: false });
+    }
+
+    pub fn set_model(&mut self, model: Option<&String>) {
+        if model.is_some() && self.model.as_ref() != model {
+            self.model = model.cloned();
+        }
+    }
+
+    pub fn streaming(&mut self, spans: &mut Spans, at: &mut Moment) {
+        match self.awaiting {
+            Awaiting::Turn(since) | Awaiting::Call(since) => self.awaiting = Awaiting::Stream(since),
+            Awaiting::Retry(_) => self.begin(Awaiting::Stream(at.now), spans, at),
+            Awaiting::Nothing => self.awaiting = Awaiting::Stream(at.now),
+            Awaiting::Stream(_) => {}
+        }
+    }
+
+    /// The model has had its say, one way or another.
+    pub fn answered(&mut self) {
+        if !matches!(self.awaiting, Awaiting::Retry(_)) {
+            self.awaiting = Awaiting::Nothing;
+        }
+    }
+
+    pub fn message(&mut self, now: i64) {
+        self.answered();
+        if !self.are_announced
+            && let Some(attempt) = &mut self.attempt
+        {
+            attempt.succeeded_at = Some(now);
+        }
+    }
+
+    pub fn call_end(&mut self, outcome: CallOutcome, spans: &mut Spans, at: &mut Moment) {
+        match outcome {
+            CallOutcome::Success => {
+                let unannounced = Attempt { start: at.now, succeeded_at: None, is_charged: false };
+                self.attempt.get_or_insert(unannounced).succeeded_at = Some(at.now);
+                self.failures = None;
+                self.answered();
+            }
+            CallOutcome::Error if !matches!(self.awaiting, Awaiting::Retry(_)) => {
+                self.failure(None, None, spans, at);
+            }
+            CallOutcome::Error => {}
+            CallOutcome::Cancelled => self.settle(Ending::Unfinished, spans, at),
+        }
+    }
+
+    pub fn failure(
+        &mut self,
+        status: Option<u64>,
+        message: Option<&str>,
+        spans: &mut Spans,
+        at: &mut Moment,
+    ) {
+        let code = status.map_or_else(|| "no answer".into(), |status| status.to_string());
+        let latest = message.map_or_else(|| code.clone(), |message| format!("{code}: {message}"));
+        let start = self.attempt.map_or(at.now, |attempt| attempt.start);
+        let span = spans.step(SpanKind::Model, self.model_name(), start, at);
+        emit(Span { ending: Ending::Failed { code, message: message.map(Into::into) }, ..span }, at);
+
+        let first = Failures { count: 0, first_ts: at.ts(), first_line: at.line, latest: String::new() };
+        let failures = self.failures.get_or_insert(first);
+        (failures.count, failures.latest) = (failures.count + 1, latest);
+        if !matches!(self.awaiting, Awaiting::Retry(_)) {
+            (self.awaiting, self.attempt) = (Awaiting::Retry(at.now), None);
+        }
+    }
+
+    /// Returns whether the call is new, rather than the second telling of one that is counted.
+    pub fn usage(&mut self, usage: &Usage, spans: &mut Spans, at: &mut Moment) -> bool {
+        let other_telling = (!usage.durable, usage.call_id.clone(), usage.call.tokens);
+        if let Some(index) = self.unpaired.iter().position(|told| *told == other_telling) {
+            self.unpaired.remove(index);
+            return false;
+        }
+        if self.unpaired.len() == MAX_UNPAIRED {
+            self.unpaired.pop_front();
+        }
+        self.unpaired.push_back((usage.durable, other_telling.1, other_telling.2));
+
+        self.end_retry(Ending::Done, spans, at);
+        let start = self.attempt.filter(|attempt| !attempt.is_charged).map(|attempt| attempt.start);
+        self.mark_charged(at.now);
+        self.set_model(usage.call.model.as_ref());
+        emit(self.charged(SpanKind::Model, &usage.call, start, spans, at), at);
+        true
+    }
+
+    pub fn mark_charged(&mut self, now: i64) {
+        self.attempt.get_or_insert(Attempt { start: now, succeeded_at: None, is_charged: true }).is_charged =
+            true;
+        (self.awaiting, self.failures) = (Awaiting::Nothing, None);
+    }
+
+    pub fn compaction_end(&mut self, end: &CompactionEnd, spans: &mut Spans, at: &mut Moment) {
+        let start = self.compacting_since.take();
+        let mut span = match &end.call {
+            Some(call) => self.charged(SpanKind::Compaction, call, start, spans, at),
+            None => spans.step(SpanKind::Compaction, self.model_name(), start.unwrap_or(at.now), at),
+        };
+        if !end.success {
+            span.ending = Ending::Failed { code: "compaction".into(), message: None };
+        }
+        if self.compactions.len() == MAX_COMPACTIONS {
+            self.compactions.pop_front();
+        }
+        self.compactions.push_back(CompactionRow {
+            ts: at.ts(),
+            success: end.success,
+            automatic: end.automatic,
+            duration_ms: (span.end - span.start) as u64,
+            tokens_removed: end.tokens_removed,
+            messages_removed: end.messages_removed,
+            cost: span.charge.as_ref().and_then(|charge| charge.tally.cost()).map(Money::usd),
+        });
+        emit(span, at);
+    }
+
+    pub fn abandon_compaction(&mut self, spans: &mut Spans, at: &mut Moment) {
+        if let Some(start) = self.compacting_since.take() {
+            let span = spans.step(SpanKind::Compaction, self.model_name(), start, at);
+            emit(Span { ending: Ending::Unfinished, ..span }, at);
+        }
+    }
+
+    /// Closes the books on the latest call. Its usage may come before or after its end, but not after this.
+    pub fn settle(&mut self, retry_ending: Ending, spans: &mut Spans, at: &mut Moment) {
+        self.end_retry(retry_ending, spans, at);
+        match (self.attempt.take(), std::mem::take(&mut self.awaiting)) {
+            (Some(Attempt { start, succeeded_at: Some(end), is_charged: false }), _) => {
+                let span = self.charged(SpanKind::Model, &Call::default(), Some(start), spans, at);
+                emit(Span { end: end + at.skew, ..span }, at);
+            }
+            (Some(Attempt { is_charged: false, .. }), Awaiting::Call(start) | Awaiting::Stream(start)) => {
+                let span = spans.step(SpanKind::Model, self.model_name(), start, at);
+                emit(Span { ending: Ending::Unfinished, ..span }, at);
+            }
+            _ => {}
+        }
+    }
+
+    fn end_retry(&mut self, ending: Ending, spans: &mut Spans, at: &mut Moment) {
+        if let Awaiting::Retry(since) = self.awaiting {
+            let detail = self.failures.as_ref().map(|failures| failures.latest.clone());
+            emit(Span { detail, ending, ..spans.step(SpanKind::Retry, self.model_name(), since, at) }, at);
+        }
+    }
+
+    fn charged(
+        &self,
+        kind: SpanKind,
+        call: &Call,
+        start: Option<i64>,
+        spans: &mut Spans,
+        at: &Moment,
+    ) -> Span {
+        let model = call.model.as_deref().unwrap_or(self.model_name());
+        let charge =
+            Charge { model: model.into(), compaction: kind == SpanKind::Compaction, tally: Tally::of(call) };
+        let start = start.unwrap_or(at.now - call.duration_ms as i64);
+        Span { charge: Some(charge), ..spans.step(kind, model, start, at) }
+    }
+
+    fn model_name(&self) -> &str {
+        self.model.as_deref().unwrap_or("unknown")
+    }
+}

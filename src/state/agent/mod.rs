@@ -1,0 +1,393 @@
+//! One agent or sub-agent: what it is doing, and how its work ends.
+
+mod calls;
+mod finding;
+mod repeats;
+mod row;
+mod spans;
+mod timeline;
+mod tools;
+
+use std::sync::Arc;
+
+use self::calls::{Awaiting, Calls};
+pub use self::finding::Finding;
+use self::repeats::Circles;
+use self::spans::{Spans, emit};
+use self::timeline::{Step, Timeline, Wait};
+use self::tools::{Ask, Tool, Tools};
+use super::metrics::Ledger;
+use super::output::{Ending, Moment, Span, SpanKind, Who};
+use super::snapshot::{ContextUse, Failure};
+use crate::event::record::{AskKind, Event, ToolClass};
+use crate::event::usage::Charge;
+
+/// How an agent's latest work ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Completed,
+    Failed(String),
+    Aborted,
+    /// Its runtime or its coordinator went away while it was at work.
+    Interrupted,
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    /// The index, in the session, of the agent that started this one.
+    pub parent: Option<usize>,
+    pub task: Option<String>,
+    pub busy_since: Option<i64>,
+    pub busy_children: u32,
+    pub outcome: Option<Outcome>,
+    /// Its latest failure, until it works again.
+    pub failure: Option<Failure>,
+    pub ledger: Ledger,
+    pub context: Option<ContextUse>,
+    prompt: Option<String>,
+    intent: Option<String>,
+    /// Whether the intent is the latest thing that it has told of.
+    is_planning: bool,
+    /// Whether it is busy only because of a compaction that began from idle. No idle event follows one.
+    only_compacts: bool,
+    last_event: String,
+    last_event_at: i64,
+    calls: Calls,
+    tools: Tools,
+    circles: Circles,
+    timeline: Timeline,
+    spans: Spans,
+}
+
+impl Agent {
+    pub fn new(who: Who, now: i64) -> Self {
+        Self {
+            parent: None,
+            task: None,
+            busy_since: None,
+            busy_children: 0,
+            outcome: None,
+            failure: None,
+            ledger: Ledger::default(),
+            context: None,
+            prompt: None,
+            intent: None,
+            is_planning: false,
+            only_compacts: false,
+            last_event: String::new(),
+            last_event_at: now,
+            calls: Calls::default(),
+            tools: Tools::default(),
+            circles: Circles::default(),
+            timeline: Timeline::default(),
+            spans: Spans::new(who, None),
+        }
+    }
+
+    /// A sub-agent of this agent, which is at `index` in the session, started by the tool call `call_id`.
+    pub fn spawn(&mut self, index: usize, who: Who, call_id: Option<&str>, now: i64) -> Self {
+        let call = call_id.and_then(|id| self.tools.find(id)).map(|tool| tool.span_id);
+        let spans = Spans::new(who.clone(), Some(call.unwrap_or_else(|| self.spans.own_id(now))));
+        let mut child = Self { parent: Some(index), spans, ..Self::new(who, now) };
+        child.calls.are_announced = self.calls.are_announced;
+        child
+    }
+
+    pub fn who(&self) -> &Arc<Who> {
+        &self.spans.who
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.busy_since.is_some()
+    }
+
+    /// The name that this agent's call `call_id` gave to a sub-agent; `None` if the call is not its own.
+    #[expect(clippy::option_option, reason = "a call that is found may still give no name")]
+    pub fn name_given_by(&mut self, call_id: &str) -> Option<Option<String>> {
+        self.tools.find(call_id).map(|tool| tool.start.subagent_name.clone())
+    }
+
+    pub fn has_asked(&self, request_id: &str) -> bool {
+        self.tools.asks.iter().any(|ask| ask.request_id == request_id)
+    }
+
+    pub fn note_event(&mut self, type_name: &str, now: i64) {
+        self.last_event.clear();
+        self.last_event.push_str(type_name);
+        self.last_event_at = now;
+    }
+
+    /// Returns whether the event told of a call that was not counted before.
+    pub fn apply(&mut self, event: &Event, at: &mut Moment) -> bool {
+        if self.is_woken_by(event) {
+            self.wake(at.now);
+        }
+        let Self { calls, tools, spans, .. } = self;
+        match event {
+            Event::SessionStart { model, .. } | Event::ModelChange(model) => {
+                spans.own_id(at.now);
+                calls.set_model(model.as_ref());
+            }
+            Event::SubagentStart(start) => calls.set_model(start.model.as_ref()),
+            &Event::Context { tokens, limit } => {
+                self.context = Some(ContextUse { tokens, limit, utilization: tokens as f64 / limit as f64 });
+            }
+            Event::Prompt { text, automatic } => {
+                self.circles.prompt(*automatic);
+                if !automatic {
+                    self.prompt.clone_from(text);
+                }
+            }
+            Event::TurnStart => {
+                tools.abandon_running(spans, at);
+                calls.turn_start(spans, at);
+            }
+            Event::TurnEnd => calls.answered(),
+            Event::CallStart { model } => calls.call_start(model.as_ref(), spans, at),
+            Event::Streaming if self.busy_since.is_some() => {
+                calls.streaming(spans, at);
+                self.is_planning = false;
+            }
+            Event::CallFailure { status, message } => calls.failure(*status, message.as_deref(), spans, at),
+            Event::CallEnd(outcome) => calls.call_end(*outcome, spans, at),
+            Event::Usage(usage) => {
+                tools.settle(spans, at);
+                return calls.usage(usage, spans, at);
+            }
+            Event::Message { .. } => calls.message(at.now),
+            Event::Intent(intent) => (self.intent, self.is_planning) = (intent.clone(), true),
+            Event::CompactionStart => self.compaction_start(at.now),
+            Event::CompactionEnd(end) => {
+                calls.compaction_end(end, spans, at);
+                if self.only_compacts {
+                    self.stop(None, at);
+                }
+            }
+            Event::Idle { aborted: true } | Event::Abort if self.is_busy() => {
+                self.stop(Some(Outcome::Aborted), at);
+            }
+            Event::Idle { aborted } if self.is_busy() && !self.only_compacts || self.outcome.is_none() => {
+                self.stop(Some(if *aborted { Outcome::Aborted } else { Outcome::Completed }), at);
+            }
+            Event::Error { message } => self.stop(Some(Outcome::Failed(message.clone())), at),
+            Event::SubagentEnd { error, cancelled } => self.subagent_end(error.as_ref(), *cancelled, at),
+            _ => self.apply_to_tools(event, at),
+        }
+        false
+    }
+
+    fn apply_to_tools(&mut self, event: &Event, at: &mut Moment) {
+        let Self { tools, spans, .. } = self;
+        match event {
+            Event::ToolStart(start) => {
+                self.calls.answered();
+                self.is_planning = start.class == ToolClass::Intent;
+                if self.is_planning {
+                    self.intent.clone_from(&start.argument);
+                }
+                tools.start((**start).clone(), spans, at);
+            }
+            Event::ToolProgress { call_id, message } => {
+                if let Some(tool) = tools.find(call_id) {
+                    tool.progress.clone_from(message);
+                }
+            }
+            Event::ToolEnd(end) => tools.end(end, &mut self.circles, spans, at),
+            Event::ToolTime { call_id, ms } => tools.true_duration(call_id, *ms),
+            Event::BackgroundEnd { shell } => tools.background_end(shell, Ending::Done, spans, at),
+            Event::Ask { kind, request_id, call_id, text } => {
+                let (request_id, call_id, text) = (request_id.clone(), call_id.clone(), text.clone());
+                tools.ask(Ask { kind: *kind, request_id, call_id, text, since: at.now });
+            }
+            Event::Answer { request_id } => {
+                tools.close_asks(|ask| ask.request_id == *request_id, &Ending::Done, spans, at);
+            }
+            _ => {}
+        }
+    }
+
+    fn is_woken_by(&self, event: &Event) -> bool {
+        match event {
+            Event::Prompt { .. }
+            | Event::TurnStart
+            | Event::CallStart { .. }
+            | Event::ToolStart(_)
+            | Event::Ask { .. }
+            | Event::Intent(_)
+            | Event::SubagentStart(_) => true,
+            // The last chunks of a stream can arrive after it was cut off.
+            Event::Streaming => matches!(self.outcome, None | Some(Outcome::Completed)),
+            _ => false,
+        }
+    }
+
+    fn wake(&mut self, now: i64) {
+        self.busy_since.get_or_insert(now);
+        (self.outcome, self.only_compacts) = (None, false);
+        self.spans.own_id(now);
+    }
+
+    fn compaction_start(&mut self, now: i64) {
+        self.calls.compacting_since = Some(now);
+        if !self.is_busy() {
+            (self.busy_since, self.only_compacts) = (Some(now), true);
+        }
+    }
+
+    fn subagent_end(&mut self, error: Option<&String>, cancelled: bool, at: &mut Moment) {
+        // The runtime tells of a sub-agent's end once more, as cancelled, when the session disconnects.
+        let outcome = match error {
+            Some(error) => Some(Outcome::Failed(error.clone())),
+            None if self.outcome.is_some() => None,
+            None => Some(if cancelled { Outcome::Aborted } else { Outcome::Completed }),
+        };
+        self.leave(outcome, at);
+    }
+
+    /// Ends the work under way. `None` keeps the outcome that it has.
+    pub fn stop(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
+        match &outcome {
+            Some(Outcome::Failed(message)) => self.fail(message, at),
+            Some(Outcome::Interrupted) => self.fail("interrupted while at work", at),
+            Some(Outcome::Completed) => self.failure = None,
+            _ => {}
+        }
+        self.calls.settle(Ending::Unfinished, &mut self.spans, at);
+        self.calls.failures = None;
+        self.tools.abandon_all(&mut self.spans, at);
+        (self.busy_since, self.intent, self.is_planning, self.only_compacts) = (None, None, false, false);
+        self.outcome = outcome.or(self.outcome.take());
+    }
+
+    /// Ends the work under way and the agent's own span.
+    pub fn leave(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
+        self.stop(outcome, at);
+        self.calls.abandon_compaction(&mut self.spans, at);
+        let ending = match &self.outcome {
+            Some(Outcome::Failed(message)) => {
+                Ending::Failed { code: "error".into(), message: Some(message.clone()) }
+            }
+            Some(Outcome::Aborted | Outcome::Interrupted) => Ending::Unfinished,
+            _ => Ending::Done,
+        };
+        self.spans.close_own(ending, self.task.clone(), at);
+        (self.circles, self.tools.recent, self.prompt) = Default::default();
+    }
+
+    /// The outcome of being cut off now.
+    pub fn cut_off(&self) -> Option<Outcome> {
+        (self.is_busy() && !self.only_compacts).then_some(Outcome::Interrupted)
+    }
+
+    fn fail(&mut self, message: &str, at: &mut Moment) {
+        if self.failure.is_some() {
+            return;
+        }
+        self.tools.settle(&mut self.spans, at);
+        let (who, began) = (self.who(), self.calls.failures.as_ref());
+        self.failure = Some(Failure {
+            ts: began.map_or(at.ts(), |failures| failures.first_ts),
+            line: began.map_or(at.line, |failures| failures.first_line),
+            agent_name: who.agent.clone(),
+            session_id: who.session.clone(),
+            subagent_name: who.subagent.as_ref().map(|subagent| subagent.name.clone()),
+            message: message.into(),
+            prompt: self.prompt.clone(),
+            recent_actions: self.tools.recent.iter().cloned().collect(),
+            pending: self.pending(),
+        });
+    }
+
+    /// The usage of a call that is counted already has come again.
+    pub fn usage_repeated(&mut self, now: i64) {
+        self.calls.mark_charged(now);
+    }
+
+    /// Charges calls that have no record of their own.
+    pub fn charge_in_bulk(&mut self, charge: Charge, at: &mut Moment) {
+        self.calls.mark_charged(at.now);
+        let kind = if charge.compaction { SpanKind::Compaction } else { SpanKind::Model };
+        let span = self.spans.step(kind, &charge.model, at.now, at);
+        emit(Span { charge: Some(charge), ..span }, at);
+    }
+
+    pub fn book(&mut self, charge: &Charge) {
+        self.ledger.add(&charge.model, &charge.tally);
+        self.circles.spend(&charge.tally);
+    }
+
+    /// Brings the timeline up to date with what the agent now waits for.
+    pub fn retime(&mut self, now: i64, window: i64) {
+        let step = self.step();
+        if step != self.timeline.step() {
+            self.timeline.turn_to(step.map(|step| (step, self.subject(step.wait))), now, window);
+        }
+    }
+
+    /// What holds the agent up. Of things that overlap, it is the first that is named here.
+    fn step(&self) -> Option<Step> {
+        let busy_since = self.busy_since?;
+        let step = |wait, since| Some(Step { wait, since });
+        if let Some(ask) = self.tools.asks.first() {
+            return step(
+                if ask.kind == AskKind::Permission { Wait::Permission } else { Wait::UserInput },
+                ask.since,
+            );
+        }
+        if let Some(tool) = self.foreground_tool() {
+            return step(
+                if tool.start.class == ToolClass::AskUser { Wait::UserInput } else { Wait::Tool },
+                tool.since(),
+            );
+        }
+        match (self.calls.awaiting, self.calls.compacting_since) {
+            (Awaiting::Retry(since), _) => step(Wait::Retry, since),
+            (Awaiting::Call(since) | Awaiting::Stream(since), _) => step(Wait::Model, since),
+            (Awaiting::Turn(since), None) if !self.calls.are_announced => step(Wait::Model, since),
+            (Awaiting::Nothing, _) if self.busy_children > 0 => step(Wait::Subagent, busy_since),
+            (_, Some(since)) => step(Wait::Compaction, since),
+            (Awaiting::Nothing, None) if !self.tools.background.is_empty() => {
+                step(Wait::Tool, self.tools.background[0].since())
+            }
+            _ => step(Wait::Nothing, busy_since),
+        }
+    }
+
+    /// The longest-running tool that does work of its own. A look at a background command stands for that command.
+    fn foreground_tool(&self) -> Option<&Tool> {
+        let tool = self.tools.running.iter().find(|tool| match tool.start.class {
+            ToolClass::Spawn | ToolClass::AgentPoll => self.busy_children == 0,
+            class => class != ToolClass::Intent,
+        })?;
+        Some(
+            self.tools.background.last().filter(|_| tool.start.class == ToolClass::ShellPoll).unwrap_or(tool),
+        )
+    }
+
+    /// What a wait is about.
+    fn subject(&self, wait: Wait) -> Option<String> {
+        let tool = self.foreground_tool();
+        match wait {
+            Wait::Permission | Wait::UserInput => match self.tools.asks.first() {
+                Some(ask) => ask.text.clone(),
+                None => tool?.start.argument.clone(),
+            },
+            Wait::Tool => tool.map(Tool::label).or_else(|| Some(self.tools.background.first()?.label())),
+            Wait::Model => self.calls.model.clone(),
+            Wait::Retry => self.calls.failures.as_ref().map(|failures| failures.latest.clone()),
+            Wait::Compaction | Wait::Subagent | Wait::Nothing => None,
+        }
+    }
+
+    fn pending(&self) -> Vec<String> {
+        let tools = self.tools.running.iter().chain(&self.tools.background).map(Tool::label);
+        let asks = self
+            .tools
+            .asks
+            .iter()
+            .map(|ask| format!("an answer to {}", ask.text.as_deref().unwrap_or("a question")));
+        let model = self.calls.model.as_deref().unwrap_or("the model");
+        let call = self.step().filter(|step| step.wait == Wait::Model).map(|_| format!("a call to {model}"));
+        tools.chain(asks).chain(call).collect()
+    }
+}

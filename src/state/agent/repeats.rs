@@ -1,0 +1,81 @@
+//! Whether an agent is going round in circles.
+
+use std::collections::VecDeque;
+
+use crate::event::usage::{Money, Tally};
+use crate::state::snapshot::Repeats;
+
+/// How many finished tool calls are remembered, and so the longest cycle that is noticed.
+const MEMORY: usize = 24;
+/// Twice may be a check; three times is a loop.
+const ROUNDS: u64 = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct Circles {
+    /// Each call's fingerprint, mixed with its outcome's.
+    recent: VecDeque<u64>,
+    /// The calls since the last one that was new.
+    stale: Run,
+    distinct: Vec<u64>,
+    last_repeat: Option<(i64, Option<String>)>,
+    /// Prompts that autopilot has given itself since the last progress.
+    autopilot: Run,
+    progressed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Run {
+    count: u64,
+    cost: Option<Money>,
+}
+
+impl Run {
+    fn repeats(self, count: u64) -> Option<Repeats> {
+        (count >= ROUNDS).then(|| Repeats { count, cost: self.cost.map(Money::usd) })
+    }
+}
+
+impl Circles {
+    pub fn prompt(&mut self, automatic: bool) {
+        if !automatic {
+            *self = Self::default();
+        } else if !std::mem::take(&mut self.progressed) {
+            self.autopilot.count += 1;
+        }
+    }
+
+    pub fn spend(&mut self, tally: &Tally) {
+        for run in [&mut self.stale, &mut self.autopilot].into_iter().filter(|run| run.count > 0) {
+            run.cost = run.cost.into_iter().chain(tally.cost()).reduce(Money::plus);
+        }
+    }
+
+    /// `fingerprint` is `None` for a call that can't be compared, which counts as progress.
+    pub fn tool_done(&mut self, fingerprint: Option<u64>, now: i64, label: impl FnOnce() -> String) {
+        if let Some(repeat) = fingerprint.filter(|print| self.recent.contains(print)) {
+            self.stale.count += 1;
+            if !self.distinct.contains(&repeat) {
+                self.distinct.push(repeat);
+            }
+            self.last_repeat = Some((now, Some(label())));
+        } else {
+            (self.stale, self.autopilot, self.progressed) = (Run::default(), Run::default(), true);
+            self.distinct.clear();
+        }
+        if self.recent.len() == MEMORY {
+            self.recent.pop_front();
+        }
+        self.recent.extend(fingerprint);
+    }
+
+    /// A cycle of calls whose latest round ended at or after `since`, with its last call.
+    pub fn tool_loop(&self, since: i64) -> Option<(Repeats, Option<&str>)> {
+        let (_, label) = self.last_repeat.as_ref().filter(|(at, _)| *at >= since)?;
+        let rounds = 1 + self.stale.count.checked_div(self.distinct.len() as u64)?;
+        Some((self.stale.repeats(rounds)?, label.as_deref()))
+    }
+
+    pub fn autopilot_loop(&self) -> Option<Repeats> {
+        self.autopilot.repeats(self.autopilot.count)
+    }
+}

@@ -1,0 +1,44 @@
+//! The reducer's time: the records' own, less sleeps and clock steps. It never runs backwards.
+
+use super::output::{Moment, Output};
+
+/// A record further back than this is taken for a step of the clock; a nearer one is only out of order.
+const STEP_BACK_MS: i64 = 5000;
+/// Keeps all arithmetic on times far from overflow. It is the end of the year 9999.
+const MAX_TS: i64 = 253_402_207_200_000;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clock {
+    pub started_at: Option<i64>,
+    pub now: i64,
+    skew: i64,
+}
+
+impl Clock {
+    /// The reducer's time at the time of day `ts`.
+    pub fn at(&mut self, ts: i64) -> i64 {
+        let ts = ts.clamp(0, MAX_TS);
+        if self.started_at.is_none() {
+            (self.started_at, self.now) = (Some(ts), ts);
+        }
+        if ts - self.skew < self.now - STEP_BACK_MS {
+            self.skew = ts - self.now;
+        }
+        (ts - self.skew).max(self.now)
+    }
+
+    /// Takes `ms` out of the time between the last record and one at `ts`.
+    pub fn skip(&mut self, ms: i64, ts: i64) {
+        if self.started_at.is_some() {
+            self.skew = self.skew.saturating_add(ms.max(-MAX_TS)).min(ts.clamp(0, MAX_TS) - self.now);
+        }
+    }
+
+    pub fn elapsed_ms(&self) -> u64 {
+        self.started_at.map_or(0, |start| (self.now - start) as u64)
+    }
+
+    pub fn moment<'a>(&self, line: u64, out: &'a mut Vec<Output>) -> Moment<'a> {
+        Moment { now: self.now, skew: self.skew, line, out }
+    }
+}

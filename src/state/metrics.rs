@@ -1,0 +1,147 @@
+//! Usage by model, and the figures that it adds up to.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::event::usage::{Money, PriceSource, Tally};
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger(BTreeMap<String, Tally>);
+
+impl Ledger {
+    pub fn add(&mut self, model: &str, tally: &Tally) {
+        match self.0.get_mut(model) {
+            Some(sum) => sum.add(tally),
+            None => drop(self.0.insert(model.to_owned(), *tally)),
+        }
+    }
+
+    pub fn total(&self) -> Tally {
+        self.0.values().fold(Tally::default(), |mut sum, tally| {
+            sum.add(tally);
+            sum
+        })
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        let total = self.total();
+        let tokens = total.tokens;
+        Metrics {
+            input_tokens: tokens.input,
+            output_tokens: tokens.output,
+            cache_read_tokens: tokens.cache_read,
+            cache_write_tokens: tokens.cache_write,
+            reasoning_tokens: tokens.reasoning,
+            api_calls: total.calls,
+            calls_without_usage: total.calls_without_usage,
+            total_api_duration_ms: total.duration_ms,
+            estimated_cost: total.cost().map(Money::usd),
+            cost_source: CostSource::of(&total),
+            priced_by: PriceSource::ALL
+                .into_iter()
+                .filter(|&source| total.money[source as usize].is_some())
+                .collect(),
+            billed_credits: total.billed().map(Money::credits),
+            sdk_cost: total.sdk_cost.map(|billionths| billionths as f64 / 1e9),
+            cache_hit_rate: (tokens.input > 0)
+                .then(|| (tokens.cache_read as f64 / tokens.input as f64).min(1.0)),
+            model_breakdown: self
+                .0
+                .iter()
+                .map(|(model, tally)| (model.clone(), ModelMetrics::of(tally)))
+                .collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Metrics {
+    /// Includes cache reads and writes.
+    pub input_tokens: u64,
+    /// Includes reasoning.
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub reasoning_tokens: u64,
+    /// Successful model calls, compaction included.
+    pub api_calls: u64,
+    /// Those among them whose tokens are unknown.
+    pub calls_without_usage: u64,
+    pub total_api_duration_ms: u64,
+    /// USD; null until a call has a price.
+    pub estimated_cost: Option<f64>,
+    pub cost_source: CostSource,
+    /// The sources that `estimatedCost` draws on.
+    pub priced_by: Vec<PriceSource>,
+    /// The part of the cost that Copilot billed, in AI credits of one cent each.
+    pub billed_credits: Option<f64>,
+    /// The sum of the SDK's `cost` field, which is a premium-request multiplier and not dollars.
+    pub sdk_cost: Option<f64>,
+    /// The share of input tokens that were read from the cache.
+    pub cache_hit_rate: Option<f64>,
+    pub model_breakdown: BTreeMap<String, ModelMetrics>,
+}
+
+/// `mixed` is part billed and part estimated. `partial` leaves out calls that have no price, so it is a lower bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub enum CostSource {
+    Billed,
+    Estimated,
+    Mixed,
+    Partial,
+    #[default]
+    Unavailable,
+}
+
+impl CostSource {
+    pub fn of(tally: &Tally) -> Self {
+        let sources = tally.money.iter().flatten().count();
+        match (sources, tally.billed()) {
+            (0, _) => Self::Unavailable,
+            _ if tally.calls_without_price > 0 => Self::Partial,
+            (1, Some(_)) => Self::Billed,
+            (_, Some(_)) => Self::Mixed,
+            (_, None) => Self::Estimated,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ModelMetrics {
+    pub calls: u64,
+    /// Input and output together.
+    pub tokens: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub reasoning_tokens: u64,
+    pub total_api_duration_ms: u64,
+    /// USD.
+    pub cost: Option<f64>,
+    pub cost_source: CostSource,
+}
+
+impl ModelMetrics {
+    fn of(tally: &Tally) -> Self {
+        Self {
+            calls: tally.calls,
+            tokens: tally.tokens.total(),
+            input_tokens: tally.tokens.input,
+            output_tokens: tally.tokens.output,
+            cache_read_tokens: tally.tokens.cache_read,
+            cache_write_tokens: tally.tokens.cache_write,
+            reasoning_tokens: tally.tokens.reasoning,
+            total_api_duration_ms: tally.duration_ms,
+            cost: tally.cost().map(Money::usd),
+            cost_source: CostSource::of(tally),
+        }
+    }
+}

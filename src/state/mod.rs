@@ -1,0 +1,285 @@
+//! The reducer: records in, state and outputs out. No I/O, and no clock but the one it is given.
+//!
+//! The state depends only on the records, never on how often or when [`State::advance`] was called
+//! between them: checks fall due on a fixed grid. That is why a log replays to what was shown live.
+
+mod agent;
+mod clock;
+mod diagnostics;
+pub mod metrics;
+pub mod output;
+mod seen;
+mod session;
+pub mod snapshot;
+pub mod validation;
+mod view;
+mod warnings;
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use self::agent::{Agent, Outcome};
+use self::clock::Clock;
+use self::diagnostics::{Diagnostics, Patient};
+use self::metrics::Ledger;
+use self::output::{Moment, Output};
+use self::seen::{Seen, Sighting};
+use self::session::{MAIN, Session, charges};
+use self::snapshot::{BatchState, PromptRow};
+use self::validation::Validator;
+use self::warnings::Warnings;
+use crate::config::{DEFAULT_SLOW_AFTER_MS, MAX_SLOW_AFTER_MS};
+use crate::event::own::{Baseline, EndReason, Gap, Header, Losses, Own};
+use crate::event::record::{CompactionEnd, Event, Quota, Record};
+use crate::event::usage::Tally;
+
+#[derive(Default)]
+pub struct State {
+    /// The latest run's; `None` for a log that something else wrote.
+    header: Option<Header>,
+    batch_id: String,
+    phase: BatchState,
+    clock: Clock,
+    /// The time and line of the latest record.
+    latest: (i64, u64),
+    sessions: Vec<Session>,
+    /// Each session id's rows: more than one only if it went under more than one agent's name.
+    by_id: HashMap<String, Vec<usize>>,
+    busy: BTreeSet<usize>,
+    ledger: Ledger,
+    /// What each agent has spent, over all its sessions and sub-agents.
+    spent: HashMap<String, Tally>,
+    seen: Seen,
+    diagnostics: Diagnostics,
+    warnings: Warnings,
+    costliest_prompts: Vec<PromptRow>,
+    quota: Option<Quota>,
+    losses: Losses,
+    invalid_usage: u64,
+}
+
+impl State {
+    /// `batch_id` stands until a header gives one.
+    pub fn new(batch_id: &str) -> Self {
+        Self { batch_id: batch_id.into(), ..Self::default() }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.busy.is_empty()
+    }
+
+    /// Lets time pass until `ts`.
+    #[inline]
+    pub fn advance(&mut self, ts: i64, out: &mut Vec<Output>) {
+        let target = self.clock.at(ts);
+        if target > self.clock.now && self.is_busy() {
+            self.check_until(target, out);
+        }
+        self.clock.now = target;
+    }
+
+    fn check_until(&mut self, target: i64, out: &mut Vec<Output>) {
+        let window = self.window();
+        let period = (window / 4).clamp(10, 1000);
+        // This long after the last record, nothing that a check looks at changes any more.
+        let settled = self.latest.0 + 2 * window + 2 * period;
+        let mut due = (self.clock.now / period + 1) * period;
+        while due <= target.min(settled) {
+            self.clock.now = due;
+            for index in self.busy.clone() {
+                self.review(index, &mut self.clock.moment(self.latest.1, out));
+            }
+            due += period;
+        }
+    }
+
+    /// Lets time pass until the record, and applies it.
+    pub fn apply(&mut self, record: &Record, out: &mut Vec<Output>) {
+        if let Event::Own(own) = &record.event {
+            return self.apply_own(own, record, out);
+        }
+        let sighting = self.seen.note(record);
+        if sighting == Sighting::Recent {
+            return;
+        }
+        self.advance(record.ts, out);
+        self.latest = (self.clock.now, record.line);
+        let at = &mut self.clock.moment(record.line, out);
+        let index = self.session(record.agent, record.session);
+        let session = &mut self.sessions[index];
+        let agent = session.agent_of(record, at.now);
+        session.agents[agent].note_event(record.type_name, at.now);
+        match (&record.event, sighting) {
+            (Event::Usage(_), Sighting::Old) => {
+                self.update(index, at, |session, at| {
+                    session.update(agent, at, |agent, at| agent.usage_repeated(at.now));
+                });
+            }
+            (Event::Shutdown(_), Sighting::Old) => {
+                self.update(index, at, |session, at| session.leave(|_| None, at));
+            }
+            (Event::CompactionEnd(end), Sighting::Old) => {
+                let unpaid = Event::CompactionEnd(Box::new(CompactionEnd { call: None, ..**end }));
+                self.apply_event(index, agent, &unpaid, at);
+            }
+            (Event::Other, _) | (_, Sighting::Old) => {}
+            (event, _) => self.apply_event(index, agent, event, at),
+        }
+    }
+
+    fn apply_event(&mut self, index: usize, agent: usize, event: &Event, at: &mut Moment) {
+        if agent == MAIN && matches!(event, Event::Prompt { automatic: false, .. }) {
+            view::rank_prompts(&mut self.costliest_prompts, self.sessions[index].prompt_row());
+        }
+        let is_new_call = self.update(index, at, |session, at| session.apply(agent, event, at));
+        let agent = &self.sessions[index].agents[agent];
+        match event {
+            Event::Usage(usage) if is_new_call => {
+                self.invalid_usage += u64::from(usage.call.has_invalid_count);
+                if let Some(quota) = &usage.quota {
+                    at.out.extend(self.warnings.about_quota(quota));
+                    self.quota = Some(quota.clone());
+                }
+            }
+            Event::Context { .. } => {
+                at.out.extend(
+                    agent.context.and_then(|context| self.warnings.about_context(agent.who(), context)),
+                );
+            }
+            _ => {}
+        }
+        // A loop in autopilot can be over before the next check falls due.
+        if matches!(event, Event::Prompt { .. } | Event::Usage(_)) && agent.autopilot_finding().is_some() {
+            self.review(index, at);
+        }
+    }
+
+    /// Changes one session, then books what that charged and keeps the batch in step with it.
+    fn update<T>(
+        &mut self,
+        index: usize,
+        at: &mut Moment,
+        change: impl FnOnce(&mut Session, &mut Moment) -> T,
+    ) -> T {
+        let session = &mut self.sessions[index];
+        let (first_output, were_busy) = (at.out.len(), session.busy.len());
+        let result = change(session, at);
+        let mut warnings = Vec::new();
+        for charge in charges(&at.out[first_output..]) {
+            self.ledger.add(&charge.model, &charge.tally);
+            self.spent.entry(session.who().agent.clone()).or_default().add(&charge.tally);
+            warnings.extend(self.warnings.about_charge(charge));
+        }
+        at.out.extend(warnings);
+        if session.busy.len() != were_busy {
+            if session.busy.is_empty() {
+                self.busy.remove(&index)
+            } else {
+                self.busy.insert(index)
+            };
+            if session.busy.is_empty() && self.diagnostics.is_standing(index) {
+                self.review(index, at);
+            }
+        }
+        result
+    }
+
+    fn review(&mut self, index: usize, at: &mut Moment) {
+        let session = &self.sessions[index];
+        let spent = self.spent.get(&session.who().agent).copied().unwrap_or_default();
+        self.diagnostics.review(&Patient { index, session, spent }, self.window(), at);
+    }
+
+    fn window(&self) -> i64 {
+        let slow_after_ms = self.header.as_ref().map(|header| header.slow_after_ms);
+        slow_after_ms.unwrap_or(DEFAULT_SLOW_AFTER_MS).min(MAX_SLOW_AFTER_MS) as i64
+    }
+
+    fn session(&mut self, agent: &str, id: &str) -> usize {
+        let rows = self.by_id.get(id).map_or(&[][..], Vec::as_slice);
+        if let Some(&index) = rows.iter().rev().find(|&&index| self.sessions[index].who().agent == agent) {
+            return index;
+        }
+        let earlier = rows.last().map(|&index| &self.sessions[index]).filter(|earlier| !earlier.is_open);
+        let validator = earlier.map_or_else(Validator::default, |earlier| earlier.validator.successor());
+        self.sessions.push(Session::new(agent, id, validator, self.window(), self.clock.now));
+        self.by_id.entry(id.into()).or_default().push(self.sessions.len() - 1);
+        self.sessions.len() - 1
+    }
+
+    fn apply_own(&mut self, own: &Own, record: &Record, out: &mut Vec<Output>) {
+        match own {
+            Own::Clock { ms } => self.clock.skip(*ms, record.ts),
+            Own::Start(_) if self.clock.started_at.is_some() => {
+                self.cut_off(out);
+                self.clock.skip(i64::MAX, record.ts);
+            }
+            _ => {}
+        }
+        self.advance(record.ts, out);
+        self.latest = (self.clock.now, record.line);
+        let at = &mut self.clock.moment(record.line, out);
+        match own {
+            Own::Start(header) => self.start(header),
+            Own::Gap(gap) => self.fill(gap, at),
+            Own::History { medians } => self.diagnostics.medians.clone_from(medians),
+            Own::Baseline(baseline) => {
+                let index = self.session(record.agent, record.session);
+                self.sessions[index].baseline(baseline, at.now);
+            }
+            Own::Warning(warning) => self.warnings.keep(warning.clone()),
+            Own::End { reason, losses } => {
+                self.leave_all(if *reason == EndReason::NextBatch { |_| None } else { Agent::cut_off }, at);
+                self.losses = self.losses.zip(*losses, u64::saturating_add);
+                self.phase = BatchState::Finished;
+            }
+            Own::Clock { .. } | Own::Unknown => {}
+        }
+    }
+
+    fn start(&mut self, header: &Header) {
+        if !header.batch_id.is_empty() {
+            self.batch_id.clone_from(&header.batch_id);
+        }
+        (self.header, self.phase) = (Some(header.clone()), BatchState::Live);
+        let window = self.window();
+        self.sessions.iter_mut().for_each(|session| session.set_window(window));
+    }
+
+    /// Books the usage of lines that were lost.
+    fn fill(&mut self, gap: &Gap, at: &mut Moment) {
+        self.losses.dropped_events = self.losses.dropped_events.saturating_add(gap.events);
+        for usage in &gap.usage {
+            let index = self.session(&usage.agent, &usage.session);
+            self.update(index, at, |session, at| {
+                let subagent = usage.subagent.as_ref();
+                let agent =
+                    subagent.map_or(MAIN, |known| session.subagent(&known.id, Some(&known.name), at.now));
+                session.update(agent, at, |agent, at| agent.charge_in_bulk(usage.charge.clone(), at));
+            });
+        }
+    }
+
+    /// The run has ended and wrote no last record. Closes what it left open, as of its latest record.
+    pub fn cut_off(&mut self, out: &mut Vec<Output>) {
+        if self.phase == BatchState::Live {
+            // A log that something else wrote never has a last record, so only unfinished work tells of a crash.
+            let has_crashed = self.header.is_some() || self.is_busy();
+            self.leave_all(Agent::cut_off, &mut self.clock.moment(self.latest.1, out));
+            self.phase = if has_crashed { BatchState::Crashed } else { BatchState::Finished };
+        }
+    }
+
+    fn leave_all(&mut self, outcome: fn(&Agent) -> Option<Outcome>, at: &mut Moment) {
+        for index in 0..self.sessions.len() {
+            self.update(index, at, |session, at| session.leave(outcome, at));
+        }
+    }
+
+    /// What the next batch must know of each session that is still open: its agent, its id and its baseline.
+    pub fn handover(&self) -> impl Iterator<Item = (&str, &str, Baseline)> {
+        let open = self.sessions.iter().filter(|session| session.is_open);
+        open.map(|session| (session.who().agent.as_str(), session.who().session.as_str(), session.handover()))
+    }
+}

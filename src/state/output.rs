@@ -1,0 +1,94 @@
+//! What falls due as records are applied and time passes. Unlike snapshots, none of these is skipped.
+
+use std::sync::Arc;
+
+use super::snapshot::Diagnostic;
+use crate::event::own::{Subagent, Warning};
+use crate::event::usage::Charge;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Output {
+    Span(Box<Span>),
+    /// Sent when it is raised, and once more when it clears.
+    Diagnostic(Box<Diagnostic>),
+    Warning(Warning),
+}
+
+/// An agent, or a sub-agent within its session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Who {
+    /// The name of the session's own agent.
+    pub agent: String,
+    pub session: String,
+    pub subagent: Option<Subagent>,
+}
+
+impl Who {
+    pub fn name(&self) -> &str {
+        self.subagent.as_ref().map_or(&self.agent, |subagent| &subagent.name)
+    }
+}
+
+/// A stretch of one agent's work that has ended. A span closes before its parent does, as a rule.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    /// Unique in its batch, and the same on every reading of the log.
+    pub id: u64,
+    /// A step's agent span, or the tool call that started a sub-agent. `None` for a session's own agent.
+    pub parent: Option<u64>,
+    pub who: Arc<Who>,
+    pub kind: SpanKind,
+    /// The agent, the model, the tool, or `permission` or `user_input`.
+    pub name: String,
+    /// Text from a payload: a tool's argument, a question, a sub-agent's task.
+    pub detail: Option<String>,
+    pub tool_call_id: Option<String>,
+    pub start: i64,
+    pub end: i64,
+    pub ending: Ending,
+    /// Every token and cent of the batch is on exactly one span.
+    pub charge: Option<Charge>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpanKind {
+    /// A session from its start or resume to its shutdown, or a sub-agent at its task.
+    Agent,
+    Model,
+    Tool,
+    Person,
+    Retry,
+    Compaction,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    /// `code` is a status, an exit code or a kind, and never text from a payload, as `message` is.
+    Failed {
+        code: String,
+        message: Option<String>,
+    },
+    /// Its end never came: it was aborted, or the run crashed.
+    Unfinished,
+}
+
+/// The moment at which the reducer stands, and where its outputs go.
+pub struct Moment<'a> {
+    /// Time without sleeps and clock steps. Every duration is measured in it.
+    pub now: i64,
+    /// What to add to such a time to get the time of day.
+    pub skew: i64,
+    pub line: u64,
+    pub out: &'a mut Vec<Output>,
+}
+
+impl Moment<'_> {
+    pub fn ts(&self) -> i64 {
+        self.now + self.skew
+    }
+
+    pub fn since(&self, start: i64) -> u64 {
+        (self.now - start).max(0) as u64
+    }
+}

@@ -1,0 +1,52 @@
+//! Which events have been seen before. An event without an id never has.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::event::record::{Event, Record};
+
+/// How far back a repeat of an event that carries no money is noticed.
+const WINDOW: usize = 4096;
+
+#[derive(Default)]
+pub struct Seen {
+    /// The events that the totals rest on, for ever.
+    accounted: HashSet<u64>,
+    recent: HashSet<u64>,
+    order: VecDeque<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sighting {
+    First,
+    /// A repeat within the window, so those around it are caught too.
+    Recent,
+    /// A repeat from long ago, so those around it pass as new.
+    Old,
+}
+
+impl Seen {
+    pub fn note(&mut self, record: &Record) -> Sighting {
+        let Some(id) = record.id.filter(|id| !id.is_empty() && record.event != Event::Other) else {
+            return Sighting::First;
+        };
+        let seed = xxh3_64(record.session.as_bytes()) ^ xxh3_64(record.type_name.as_bytes());
+        let hash = xxh3_64_with_seed(id.as_bytes(), seed);
+        if !self.recent.insert(hash) {
+            return Sighting::Recent;
+        }
+        if self.order.len() == WINDOW
+            && let Some(oldest) = self.order.pop_front()
+        {
+            self.recent.remove(&oldest);
+        }
+        self.order.push_back(hash);
+        let is_accounted = matches!(
+            record.event,
+            Event::Usage(_) | Event::CompactionEnd(_) | Event::Shutdown(_) | Event::SessionStart { .. }
+        );
+        if is_accounted && !self.accounted.insert(hash) { Sighting::Old } else { Sighting::First }
+    }
+}

@@ -1,0 +1,301 @@
+//! One session: its own agent, its sub-agents, and the check of its totals.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::agent::{Agent, Outcome};
+use super::metrics::Ledger;
+use super::output::{Moment, Output, Who};
+use super::snapshot::{AgentRow, PromptRow, SessionRow, ShutdownModel, ShutdownRow};
+use super::validation::Validator;
+use crate::event::own::{Baseline, Subagent};
+use crate::event::record::{Event, Record, Shutdown, SubagentStart, Workspace};
+use crate::event::usage::{Charge, Money, Tally};
+
+/// The index of a session's own agent.
+pub const MAIN: usize = 0;
+
+pub struct Session {
+    pub agents: Vec<Agent>,
+    /// The agents that are at work.
+    pub busy: BTreeSet<usize>,
+    pub ledger: Ledger,
+    pub validator: Validator,
+    /// Whether it may yet send events.
+    pub is_open: bool,
+    /// Sub-agents by their id, and by the id of the call that started them.
+    subagents: HashMap<String, usize>,
+    workspace: Option<Workspace>,
+    shutdown: Option<Shutdown>,
+    prompt: Option<Prompt>,
+    /// `slowAfterMs`
+    window: i64,
+}
+
+/// A prompt from outside, and all that it has cost.
+struct Prompt {
+    ts: i64,
+    text: Option<String>,
+    tally: Tally,
+}
+
+impl Session {
+    pub fn new(agent: &str, id: &str, validator: Validator, window: i64, now: i64) -> Self {
+        Self {
+            agents: vec![Agent::new(Who { agent: agent.into(), session: id.into(), subagent: None }, now)],
+            busy: BTreeSet::new(),
+            ledger: Ledger::default(),
+            validator,
+            is_open: true,
+            subagents: HashMap::default(),
+            workspace: None,
+            shutdown: None,
+            prompt: None,
+            window,
+        }
+    }
+
+    pub fn who(&self) -> &Who {
+        self.agents[MAIN].who()
+    }
+
+    pub fn set_window(&mut self, window: i64) {
+        self.window = window;
+    }
+
+    /// The agent that a record is about, which is made if it is new.
+    pub fn agent_of(&mut self, record: &Record, now: i64) -> usize {
+        if let Event::Answer { request_id } = &record.event
+            && let Some(&asker) = self.busy.iter().find(|&&index| self.agents[index].has_asked(request_id))
+        {
+            return asker;
+        }
+        match (record.subagent, &record.event) {
+            (None, _) | (_, Event::Shutdown(_)) => MAIN,
+            (Some(id), Event::SubagentStart(start)) => self.start_subagent(id, start, now),
+            (Some(id), _) => self.subagent(id, None, now),
+        }
+    }
+
+    /// A sub-agent whose start may not have been seen.
+    pub fn subagent(&mut self, id: &str, name: Option<&str>, now: i64) -> usize {
+        self.subagents.get(id).copied().unwrap_or_else(|| {
+            let name = name.map(Into::into).or_else(|| self.agents[MAIN].name_given_by(id).flatten());
+            self.spawn(MAIN, id, name, Some(id), now)
+        })
+    }
+
+    fn start_subagent(&mut self, id: &str, start: &SubagentStart, now: i64) -> usize {
+        let call_id = start.call_id.as_deref();
+        let named_parent = start.parent.as_ref().and_then(|parent| self.subagents.get(parent).copied());
+        let mut candidates = named_parent.into_iter().chain([MAIN]).chain(self.busy.iter().copied());
+        let caller = candidates.find_map(|index| Some((index, self.agents[index].name_given_by(call_id?)?)));
+        let (parent, name) = caller.unwrap_or((named_parent.unwrap_or(MAIN), None));
+        let name = name.or_else(|| start.fallback_name.clone());
+        let index = match self.subagents.get(id) {
+            Some(&index) => index,
+            None => self.spawn(parent, id, name, call_id, now),
+        };
+        self.agents[index].task.clone_from(&start.task);
+        self.subagents.extend(call_id.map(|call_id| (call_id.into(), index)));
+        index
+    }
+
+    fn spawn(
+        &mut self,
+        parent: usize,
+        id: &str,
+        name: Option<String>,
+        call_id: Option<&str>,
+        now: i64,
+    ) -> usize {
+        let name = name.unwrap_or_else(|| format!("sub-agent {}", id.chars().take(8).collect::<String>()));
+        let who = Who { subagent: Some(Subagent { id: id.into(), name }), ..self.who().clone() };
+        let child = self.agents[parent].spawn(parent, who, call_id, now);
+        self.subagents.insert(id.into(), self.agents.len());
+        self.agents.push(child);
+        self.agents.len() - 1
+    }
+
+    /// Changes one agent, then books what that charged and keeps the session in step with it.
+    pub fn update<T>(
+        &mut self,
+        index: usize,
+        at: &mut Moment,
+        change: impl FnOnce(&mut Agent, &mut Moment) -> T,
+    ) -> T {
+        let (first_output, was_busy) = (at.out.len(), self.agents[index].is_busy());
+        let agent = &mut self.agents[index];
+        let result = change(agent, at);
+        agent.retime(at.now, self.window);
+        for charge in charges(&at.out[first_output..]) {
+            agent.book(charge);
+            self.ledger.add(&charge.model, &charge.tally);
+            self.validator.count(charge);
+            if let Some(prompt) = &mut self.prompt {
+                prompt.tally.add(&charge.tally);
+            }
+        }
+        if agent.is_busy() != was_busy {
+            if was_busy {
+                self.busy.remove(&index)
+            } else {
+                self.busy.insert(index)
+            };
+            if let Some(parent) = agent.parent.map(|parent| &mut self.agents[parent]) {
+                parent.busy_children =
+                    if was_busy { parent.busy_children - 1 } else { parent.busy_children + 1 };
+                parent.retime(at.now, self.window);
+            }
+        }
+        result
+    }
+
+    /// Returns whether the event told of a call that was not counted before.
+    pub fn apply(&mut self, index: usize, event: &Event, at: &mut Moment) -> bool {
+        match event {
+            Event::SessionStart { resumed, workspace, .. } if index == MAIN => {
+                if *resumed {
+                    self.leave(Agent::cut_off, at);
+                }
+                self.validator.start(*resumed);
+                self.workspace = workspace.clone().or(self.workspace.take());
+            }
+            Event::WorkspaceChange(workspace) if index == MAIN => self.workspace = Some(workspace.clone()),
+            Event::Rewind => self.validator.rewind(),
+            Event::Shutdown(shutdown) => self.shut_down(shutdown, at),
+            Event::Abort | Event::Idle { aborted: true } if index == MAIN => {
+                for index in self.busy.clone().into_iter().rev().filter(|&index| index != MAIN) {
+                    self.update(index, at, |agent, at| agent.leave(Some(Outcome::Aborted), at));
+                }
+            }
+            _ => {}
+        }
+        self.is_open = !matches!(event, Event::Shutdown(_));
+        let is_new_call = self.update(index, at, |agent, at| agent.apply(event, at));
+        match event {
+            Event::Prompt { text, automatic: false } if index == MAIN => {
+                self.prompt = Some(Prompt { ts: at.ts(), text: text.clone(), tally: Tally::default() });
+            }
+            Event::SubagentEnd { .. } if self.agents[index].outcome == Some(Outcome::Completed) => {
+                self.recover(index);
+            }
+            _ => {}
+        }
+        is_new_call
+    }
+
+    /// A sub-agent's failure is made good when a later one of its name completes.
+    fn recover(&mut self, index: usize) {
+        let (earlier, later) = self.agents.split_at_mut(index);
+        for agent in earlier {
+            agent.failure.take_if(|failure| failure.subagent_name.as_deref() == Some(later[0].who().name()));
+        }
+    }
+
+    fn shut_down(&mut self, shutdown: &Shutdown, at: &mut Moment) {
+        if let Some(error) = &shutdown.error {
+            self.update(MAIN, at, |agent, at| agent.stop(Some(Outcome::Failed(error.clone())), at));
+        }
+        // Whoever is still at work was stopped on purpose.
+        self.leave(|agent| agent.cut_off().map(|_| Outcome::Aborted), at);
+        if let Some(totals) = &shutdown.totals {
+            self.validator.shutdown(totals);
+        }
+        self.shutdown = Some(shutdown.clone());
+    }
+
+    /// Ends every agent's work and span, children first.
+    pub fn leave(&mut self, outcome: fn(&Agent) -> Option<Outcome>, at: &mut Moment) {
+        for index in (0..self.agents.len()).rev() {
+            self.update(index, at, |agent, at| agent.leave(outcome(agent), at));
+        }
+        self.is_open = false;
+    }
+
+    pub fn baseline(&mut self, baseline: &Baseline, now: i64) {
+        self.validator.baseline(baseline.totals.as_ref());
+        for subagent in &baseline.subagents {
+            self.subagent(&subagent.id, Some(&subagent.name), now);
+        }
+    }
+
+    /// What the next batch must know to carry this session on.
+    pub fn handover(&self) -> Baseline {
+        let subagents = self.busy.iter().filter_map(|&index| self.agents[index].who().subagent.clone());
+        Baseline { totals: self.validator.expected(), subagents: subagents.collect() }
+    }
+
+    pub fn prompt_row(&self) -> Option<PromptRow> {
+        let Prompt { ts, text, tally } = self.prompt.as_ref().filter(|prompt| prompt.tally.calls > 0)?;
+        Some(PromptRow {
+            ts: *ts,
+            agent_name: self.who().agent.clone(),
+            session_id: self.who().session.clone(),
+            prompt: text.clone(),
+            api_calls: tally.calls,
+            tokens: tally.tokens.total(),
+            cost: tally.cost().map(Money::usd),
+        })
+    }
+
+    /// Each agent, followed by those that it started.
+    pub fn agent_rows(&self, now: i64, rows: &mut Vec<AgentRow>) {
+        let mut children = vec![Vec::new(); self.agents.len()];
+        for (index, parent) in
+            self.agents.iter().enumerate().filter_map(|(index, agent)| Some((index, agent.parent?)))
+        {
+            children[parent].push(index);
+        }
+        let mut stack = vec![(MAIN, 0)];
+        while let Some((index, depth)) = stack.pop() {
+            let agent = &self.agents[index];
+            let at_work =
+                children[index].iter().map(|&child| &self.agents[child]).filter(|child| child.is_busy());
+            let waits_for: Vec<_> = at_work.take(10).map(|child| child.who().name()).collect();
+            rows.push(agent.row(agent.parent.map(|parent| &self.agents[parent]), depth, &waits_for, now));
+            stack.extend(children[index].iter().rev().map(|&child| (child, depth + 1)));
+        }
+    }
+
+    pub fn row(&self) -> SessionRow {
+        SessionRow {
+            session_id: self.who().session.clone(),
+            agent_name: self.who().agent.clone(),
+            workspace: self.workspace.clone(),
+            metrics: self.ledger.metrics(),
+            validation: self.validator.validation(),
+            shutdown: self.shutdown.as_ref().map(shutdown_row),
+        }
+    }
+}
+
+/// The charges among some outputs.
+pub fn charges(outputs: &[Output]) -> impl Iterator<Item = &Charge> {
+    outputs.iter().filter_map(|output| match output {
+        Output::Span(span) => span.charge.as_ref(),
+        _ => None,
+    })
+}
+
+fn shutdown_row(shutdown: &Shutdown) -> ShutdownRow {
+    let models = shutdown.totals.iter().flatten().map(|(model, counted)| {
+        let row = ShutdownModel {
+            api_calls: counted.calls,
+            input_tokens: counted.tokens.input,
+            output_tokens: counted.tokens.output,
+            cache_read_tokens: counted.tokens.cache_read,
+            cache_write_tokens: counted.tokens.cache_write,
+            reasoning_tokens: counted.tokens.reasoning,
+        };
+        (model.clone(), row)
+    });
+    ShutdownRow {
+        total_premium_requests: shutdown.premium_requests,
+        total_api_duration_ms: shutdown.api_duration_ms,
+        billed_credits: shutdown.billed.map(Money::credits),
+        model_metrics: models.collect(),
+        code_changes: shutdown.code_changes.clone(),
+    }
+}

@@ -1,0 +1,63 @@
+//! From the state to its snapshot.
+
+use super::State;
+use super::session::Session;
+use super::snapshot::{Health, PromptRow, Snapshot};
+use crate::event::own::Losses;
+
+const COSTLIEST_PROMPTS: usize = 5;
+/// Over less time than this, a rate says nothing.
+const MIN_RATE_MS: u64 = 1000;
+
+impl State {
+    /// `unlogged` are the losses of the present run, which reach the log only with its last record.
+    pub fn snapshot(&self, unlogged: Losses) -> Snapshot {
+        let mut agents = Vec::with_capacity(self.sessions.len());
+        let mut costliest_prompts = self.costliest_prompts.clone();
+        for session in &self.sessions {
+            session.agent_rows(self.clock.now, &mut agents);
+            rank_prompts(&mut costliest_prompts, session.prompt_row());
+        }
+        let failures = self
+            .sessions
+            .iter()
+            .flat_map(|session| &session.agents)
+            .filter_map(|agent| agent.failure.as_ref());
+        let (totals, elapsed_ms) = (self.ledger.metrics(), self.clock.elapsed_ms());
+        let losses = self.losses.zip(unlogged, u64::saturating_add);
+        Snapshot {
+            batch_id: self.batch_id.clone(),
+            state: self.phase,
+            started_at: self.clock.started_at,
+            elapsed_ms,
+            cost_per_minute: (totals.estimated_cost.filter(|_| elapsed_ms >= MIN_RATE_MS))
+                .map(|cost| cost * 60_000.0 / elapsed_ms as f64),
+            totals,
+            agents,
+            sessions: self.sessions.iter().map(Session::row).collect(),
+            diagnostics: self.diagnostics.raised.clone(),
+            // Agents that were cut off together share a time; the innermost says most about what was pending.
+            failure: failures.rev().min_by_key(|failure| failure.ts).cloned(),
+            costliest_prompts,
+            quota: self.quota.clone(),
+            warnings: self.warnings.kept.iter().cloned().collect(),
+            health: Health {
+                dropped_events: losses.dropped_events,
+                skipped_lines: 0,
+                refused_events: losses.refused_events,
+                altered_events: losses.altered_events,
+                invalid_usage: self.invalid_usage,
+                dropped_notifications: losses.dropped_notifications,
+            },
+        }
+    }
+}
+
+/// Keeps the costliest prompts, by tokens where the cost is unknown.
+pub fn rank_prompts(ranked: &mut Vec<PromptRow>, new: Option<PromptRow>) {
+    ranked.extend(new);
+    ranked.sort_by(|a, b| {
+        b.cost.unwrap_or(0.0).total_cmp(&a.cost.unwrap_or(0.0)).then(b.tokens.cmp(&a.tokens))
+    });
+    ranked.truncate(COSTLIEST_PROMPTS);
+}

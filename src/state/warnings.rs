@@ -1,0 +1,78 @@
+//! The warnings that follow from the events themselves. Each is given once.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use super::output::{Output, Who};
+use super::snapshot::ContextUse;
+use crate::event::own::Warning;
+use crate::event::record::Quota;
+use crate::event::text::{count, plain};
+use crate::event::usage::Charge;
+
+const MAX_KEPT: usize = 50;
+/// Bounds the memory of what has been said, against a run of ever new model names.
+const MAX_SUBJECTS: usize = 256;
+
+#[derive(Default)]
+pub struct Warnings {
+    pub kept: VecDeque<Warning>,
+    said: BTreeSet<(&'static str, String)>,
+}
+
+impl Warnings {
+    pub fn keep(&mut self, warning: Warning) {
+        if self.kept.len() == MAX_KEPT {
+            self.kept.pop_front();
+        }
+        self.kept.push_back(warning);
+    }
+
+    fn once(
+        &mut self,
+        code: &'static str,
+        subject: &str,
+        message: impl FnOnce() -> String,
+    ) -> Option<Output> {
+        if self.said.len() >= MAX_SUBJECTS || !self.said.insert((code, subject.into())) {
+            return None;
+        }
+        let warning = Warning::new(code, plain(&message(), 600));
+        self.keep(warning.clone());
+        Some(Output::Warning(warning))
+    }
+
+    pub fn about_charge(&mut self, Charge { model, tally, .. }: &Charge) -> Option<Output> {
+        if tally.calls_without_usage > 0 {
+            self.once("usage_missing", model, || {
+                format!("{model} reported no usage for a call, so tokens and cost are understated.")
+            })
+        } else if tally.calls_without_price > 0 {
+            self.once("cost_unavailable", model, || {
+                format!("Cost tracking unavailable for {model}: it is not billed or listed. Give its prices in `rates`.")
+            })
+        } else {
+            None
+        }
+    }
+
+    pub fn about_context(&mut self, who: &Who, context: ContextUse) -> Option<Output> {
+        if !context.is_nearly_full() {
+            return None;
+        }
+        self.once("context_nearly_full", who.name(), || {
+            let (tokens, limit) = (count(context.tokens), count(context.limit));
+            format!("{} is at {:.0}% context ({tokens} / {limit}).", who.name(), context.utilization * 100.0)
+        })
+    }
+
+    pub fn about_quota(&mut self, quota: &Quota) -> Option<Output> {
+        if !quota.low {
+            return None;
+        }
+        self.once("quota_low", &quota.name, || {
+            let day = quota.reset_date.as_ref().and_then(|date| date.get(..10));
+            let reset = day.map(|day| format!("; it resets on {day}")).unwrap_or_default();
+            format!("{}% of the {} quota is left{reset}.", quota.remaining_percentage, quota.name)
+        })
+    }
+}

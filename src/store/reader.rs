@@ -1,0 +1,155 @@
+//! Reads a log through the reducer.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::batch_id::BatchId;
+use super::folder::Folder;
+use super::lock::BatchLock;
+use super::scan::{Access, Scanner};
+use crate::event::adapter;
+use crate::event::envelope::Envelope;
+use crate::event::interpret::{Interpreter, NewerFormat, Rules};
+use crate::event::own::{FORMAT_VERSION, Losses};
+use crate::event::record::Record;
+use crate::state::State;
+use crate::state::output::Output;
+use crate::state::snapshot::{Snapshot, Summary};
+
+/// How many records are read between two looks at whether to go on.
+const RECORDS_PER_CHECK: u64 = 4096;
+
+/// A log's records, one at a time. Errors are one line that names the log and the cause.
+pub struct Records {
+    pub scanner: Scanner,
+    name: String,
+    interpreter: Interpreter,
+}
+
+impl Records {
+    pub fn new(name: &str, scanner: Scanner, rules: Rules) -> Self {
+        Self { scanner, name: name.into(), interpreter: Interpreter::new(rules) }
+    }
+
+    /// Lends the next record and its line to `take`; `None` at the end.
+    pub fn next<T>(&mut self, take: impl FnOnce(&Record, &Envelope) -> T) -> Result<Option<T>, String> {
+        let Some((number, line)) = self.scanner.next_record().map_err(|error| error.to_string())? else {
+            return Ok(None);
+        };
+        let interpreted = self.interpreter.interpret(&line).map_err(|NewerFormat(version)| {
+            let name = &self.name;
+            format!("{name} is in log format {version}, and this release reads up to {FORMAT_VERSION}: upgrade squad-observe")
+        })?;
+        Ok(Some(interpreted.with_record(number, &line, |record| take(record, &line))))
+    }
+}
+
+/// A log, read up to some record.
+pub struct Reading {
+    pub records: Records,
+    pub state: State,
+    /// What the latest step gave.
+    pub outputs: Vec<Output>,
+    /// The line of the latest record.
+    pub line: u64,
+    path: Option<PathBuf>,
+}
+
+impl Reading {
+    /// Parses only the payloads that the reducer reads.
+    pub fn open(path: &Path, access: Access, rules: Rules) -> Result<Self, String> {
+        let scanner = Scanner::open(path, access).map_err(|error| error.to_string())?;
+        let records = Records::new(&path.display().to_string(), scanner.skim(adapter::is_read), rules);
+        Ok(Self::new(records, Some(path)))
+    }
+
+    pub fn new(records: Records, path: Option<&Path>) -> Self {
+        let state = State::new(path.and_then(batch_name).unwrap_or_default());
+        Self { records, state, outputs: Vec::new(), line: 0, path: path.map(Into::into) }
+    }
+
+    /// Applies the next record; false at the end.
+    pub fn step(&mut self) -> Result<bool, String> {
+        self.outputs.clear();
+        let applied = self.records.next(|record, _| {
+            self.line = record.line;
+            self.state.apply(record, &mut self.outputs);
+        })?;
+        Ok(applied.is_some())
+    }
+
+    /// Applies all that is left. `go_on` is asked now and then, with the bytes read and the file's size.
+    pub fn read_all(&mut self, mut go_on: impl FnMut(u64, Option<u64>) -> bool) -> Result<(), String> {
+        for count in 1.. {
+            if !self.step()? {
+                break;
+            }
+            if count % RECORDS_PER_CHECK == 0 {
+                let (done, total) = self.records.scanner.progress();
+                if !go_on(done, total) {
+                    return Err("cancelled".into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether an observer is still writing the log.
+    pub fn is_live(&self) -> bool {
+        self.path.as_deref().is_some_and(is_live)
+    }
+
+    /// Nothing more will come: closes what a crash left open.
+    pub fn end(&mut self) {
+        self.outputs.clear();
+        self.state.cut_off(&mut self.outputs);
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = self.state.snapshot(Losses::default());
+        snapshot.health.skipped_lines = self.records.scanner.skipped().count;
+        snapshot
+    }
+
+    pub fn summary(&self) -> Summary {
+        let summary_file = self.path.as_deref().and_then(locate).map(|(folder, id)| folder.summary_path(&id));
+        Summary::new(
+            self.snapshot(),
+            self.path.as_deref(),
+            summary_file.as_deref().filter(|file| file.is_file()),
+        )
+    }
+
+    /// The summary of the whole log, or of a live one so far.
+    pub fn summarize(&mut self, go_on: impl FnMut(u64, Option<u64>) -> bool) -> Result<Summary, String> {
+        // Asked first: a run that ends while it is read has not crashed.
+        let is_live = self.is_live();
+        self.read_all(go_on)?;
+        if !is_live {
+            self.end();
+        }
+        Ok(self.summary())
+    }
+}
+
+pub fn is_live(log: &Path) -> bool {
+    locate(log).is_some_and(|(folder, id)| BatchLock::is_live(&folder, &id))
+}
+
+fn batch_name(log: &Path) -> Option<&str> {
+    let name = log.file_name()?.to_str()?;
+    let name = name.strip_suffix(".zst").unwrap_or(name);
+    Some(name.strip_suffix(".jsonl").unwrap_or(name))
+}
+
+fn locate(log: &Path) -> Option<(Folder, BatchId)> {
+    Some((Folder::at(log.parent()?.into()), BatchId::parse(batch_name(log)?).ok()?))
+}
+
+/// The content of the summary file that a crashed batch never got.
+pub fn summary_file(log: &Path, rules: &Rules, cancel: &AtomicBool) -> Result<Vec<u8>, String> {
+    let mut reading = Reading::open(log, Access::Stream, rules.clone())?;
+    let summary = reading.summarize(|_, _| !cancel.load(Ordering::Relaxed))?;
+    let file = locate(log).map(|(folder, id)| folder.summary_path(&id));
+    Ok(Summary::new(summary.snapshot, Some(log), file.as_deref()).to_json().into_bytes())
+}
