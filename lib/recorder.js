@@ -42,7 +42,7 @@ class Recorder {
     isEncoding = true
     try {
       this.#attempt(agent, session, event)
-      if (nested.length > 0) for (const record of nested) record()
+      for (let index = 0; index < nested.length; index++) nested[index]()
     } catch {
       // Only a stack that was already full gets here.
     } finally {

@@ -18,6 +18,9 @@ const MAX_BYTES_SHOWN = 4096
 
 /** The start of a string that is too long. The engine redacts it before it notes the cut. */
 class Cut {
+  head
+  length
+
   /** @param {string} head @param {number} length */
   constructor(head, length) {
     this.head = head
