@@ -3,11 +3,23 @@
 // Ends each open observer's batch when the process or worker ends. They share one `exit` listener,
 // which exists only while there is one. A library installs no signal handlers.
 
+/** Marks our listener, so that two copies of this package don't leapfrog for ever. */
+const OURS = Symbol.for('squad-observe.exit')
+
 /** @type {Set<() => void>} */
 const pending = new Set()
 
-function runPending() {
-  for (const finish of pending) finish()
+const runPending = Object.assign(() => pending.forEach((finish) => finish()), { [OURS]: true })
+
+/**
+ * The host's own `exit` listeners may still record, so ours moves behind each new one.
+ * @param {string | symbol} name @param {Function} listener
+ */
+function stayLast(name, listener) {
+  if (name !== 'exit' || OURS in listener) return
+  queueMicrotask(() => {
+    if (pending.size > 0) process.off('exit', runPending).on('exit', runPending)
+  })
 }
 
 /**
@@ -15,10 +27,13 @@ function runPending() {
  * @returns {() => void} cancels it
  */
 function atExit(finish) {
-  if (pending.size === 0) process.on('exit', runPending)
+  /** @type {NodeJS.EventEmitter} */
+  const events = process
+  if (pending.size === 0) events.on('exit', runPending).on('newListener', stayLast)
   pending.add(finish)
   return () => {
-    if (pending.delete(finish) && pending.size === 0) process.off('exit', runPending)
+    if (pending.delete(finish) && pending.size === 0)
+      events.off('exit', runPending).off('newListener', stayLast)
   }
 }
 

@@ -1,0 +1,199 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const { EventEmitter } = require('node:events')
+const fs = require('node:fs')
+const path = require('node:path')
+const { describe, test } = require('node:test')
+const squadObserve = require('squad-observe')
+const { event, observe, readEvents, readLog, scratch, until, usage } = require('./support/observer.js')
+
+const { summarize } = squadObserve
+
+function shutdown(calls) {
+  const counted = {
+    requests: { count: calls },
+    usage: { inputTokens: 1000 * calls, outputTokens: 100 * calls },
+  }
+  return event('session.shutdown', { modelMetrics: { 'gpt-4.1': counted } })
+}
+
+function fakeSession(sessionId) {
+  const emitter = new EventEmitter()
+  return {
+    sessionId,
+    emitter,
+    on(handler) {
+      emitter.on('event', handler)
+      return () => emitter.off('event', handler)
+    },
+  }
+}
+
+test('import gives the same names as require', async () => {
+  const { default: whole, 'module.exports': _, ...named } = await import('squad-observe')
+  assert.deepEqual(named, { ...squadObserve })
+  assert.equal(whole, squadObserve)
+})
+
+test('a line has the fixed keys first, then the envelope, the payload and the facts', async (t) => {
+  const { observer, log } = observe(t)
+  const sent = { data: usage().data, id: 'e1', type: 'assistant.usage', ephemeral: true, parentId: null }
+  const before = Date.now()
+  observer.record('Ripley', 's-1', sent)
+  sent.data.inputTokens = 5
+  await observer.flush()
+
+  const [header, line] = readLog(log)
+  assert.deepEqual([header.type, header.data.version], ['observe.start', 1])
+  assert.ok(line.ts >= before - 1 && line.ts <= Date.now() + 1)
+  assert.equal(
+    JSON.stringify({ ...line, ts: 0 }),
+    '{"ts":0,"agent":"Ripley","session":"s-1","type":"assistant.usage","id":"e1","ephemeral":true,"parentId":null,' +
+      '"data":{"model":"gpt-4.1","inputTokens":1000,"outputTokens":100},"observe":{"price":{"nanoCredits":280000000,"source":"priceList"}}}',
+  )
+  assert.equal(observer.snapshot().totals.inputTokens, 1000)
+})
+
+test('snapshots come at least 250 ms apart, and end on the last state', async (t) => {
+  const { observer } = observe(t)
+  const heard = []
+  observer.on('snapshot', (snapshot) => heard.push({ at: performance.now(), snapshot }))
+  let calls = 0
+  await until(() => (observer.record('Ripley', 's', usage()), calls++, heard.length >= 4))
+  await until(() => heard.at(-1).snapshot.totals.apiCalls === calls)
+  observer.record('Ripley', 's', usage())
+  await observer.close()
+
+  assert.deepEqual(
+    [heard.at(-1).snapshot.state, heard.at(-1).snapshot.totals.apiCalls],
+    ['finished', calls + 1],
+  )
+  // On average, since a busy machine can delay one listener's look at the clock.
+  assert.ok((heard.at(-1).at - heard[0].at) / (heard.length - 1) > 200)
+})
+
+test('a listener that is taken off hears no more, and an unknown event is an error', async (t) => {
+  const { observer } = observe(t)
+  const listener = t.mock.fn()
+  await observer.on('snapshot', listener).off('snapshot', listener).close()
+  assert.equal(listener.mock.callCount(), 0)
+  assert.throws(() => observer.on('snapshots', listener), /no `snapshots` event/)
+})
+
+test('close() is idempotent, and is what disposal does', async (t) => {
+  const { observer, log } = observe(t)
+  await observer[Symbol.asyncDispose]()
+  assert.equal(await observer.close(), await observer.close())
+  assert.deepEqual(
+    readLog(log).map(({ type }) => type),
+    ['observe.start', 'observe.end'],
+  )
+})
+
+describe('startBatch', () => {
+  test('ends one batch and opens the next, and a session that spans them still validates', async (t) => {
+    const { observer, dir } = observe(t)
+    const session = fakeSession('s')
+    observer.attach(session, 'Ripley')
+    const emit = (...events) => events.forEach((each) => session.emitter.emit('event', each))
+    emit(usage(), event('subagent.started', { agentDisplayName: 'scout' }, { agentId: 'sub' }))
+    const first = observer.startBatch('empty')
+    const second = observer.startBatch('next')
+    emit(usage(), usage({}, { agentId: 'sub' }), shutdown(3))
+    const summaries = [await first, await second, await observer.close()]
+
+    assert.deepEqual(
+      summaries.map(({ batchId, totals }) => [batchId, totals.apiCalls]),
+      [
+        ['batch', 1],
+        ['empty', 0],
+        ['next', 2],
+      ],
+    )
+    assert.deepEqual([summaries[0].failure, summaries[2].sessions[0].validation.status], [null, 'match'])
+    assert.deepEqual(
+      summaries[2].agents.map(({ agentName }) => agentName),
+      ['Ripley', 'scout'],
+    )
+    for (const summary of summaries)
+      assert.deepEqual(await summarize(path.join(dir, `${summary.batchId}.jsonl`)), summary)
+  })
+})
+
+describe('attach', () => {
+  test('records until it is detached, and only once however often it is called', async (t) => {
+    const { observer, log } = observe(t)
+    const session = fakeSession('s')
+    observer.attach(session, 'Ripley')
+    const detach = observer.attach(session, 'Ripley')
+    session.emitter.emit('event', { type: 'no.id' })
+    detach()
+    session.emitter.emit('event', usage())
+    await observer.flush()
+    assert.deepEqual([readEvents(log).length, session.emitter.listenerCount('event')], [1, 0])
+  })
+})
+
+describe('wrap', () => {
+  test("keeps the client's own methods, private state and class", async (t) => {
+    class Client {
+      #state = 'private'
+      get state() {
+        return this.#state
+      }
+      stop() {
+        return this.#state
+      }
+      async createSession() {}
+    }
+    const client = observe(t).observer.wrap(new Client())
+    assert.deepEqual([client instanceof Client, client.state, client.stop()], [true, 'private', 'private'])
+  })
+
+  test("takes agentName out of a copy of the config, and gives early events their session's id", async (t) => {
+    const { observer, log } = observe(t)
+    const onEvent = t.mock.fn()
+    const createSession = async (given) => {
+      assert.deepEqual(Object.keys(given), ['onEvent'])
+      given.onEvent(event('session.info'))
+      return fakeSession('made-by-the-sdk')
+    }
+    await observer.wrap({ createSession }).createSession(Object.freeze({ agentName: 'Ripley', onEvent }))
+    await observer.flush()
+    assert.deepEqual(
+      readEvents(log).map(({ agent, session }) => [agent, session]),
+      [['Ripley', 'made-by-the-sdk']],
+    )
+    assert.equal(onEvent.mock.callCount(), 1)
+  })
+})
+
+test("a diagnostic compares an agent's spend with its median in earlier summaries", async (t) => {
+  const dir = scratch()
+  for (const calls of [1, 2, 9]) {
+    const { observer } = observe(t, { dir, batchId: `earlier-${calls}` })
+    for (let count = 0; count < calls; count++) observer.record('Ripley', 's', usage())
+    await observer.close()
+  }
+  const { observer, log, diagnostics } = observe(t, { dir, slowAfterMs: 100 })
+  await until(() => fs.existsSync(log) && fs.readFileSync(log, 'utf8').includes('observe.history'))
+  for (let count = 0; count < 6; count++) observer.record('Ripley', 's', usage())
+  for (const agent of ['Ripley', 'Newcomer'])
+    observer.record(agent, agent, event('tool.execution_start', { toolName: 'bash' }))
+  await until(() => diagnostics.length === 2)
+
+  assert.deepEqual(diagnostics[0].history, { batches: 3, medianTokens: 2200, medianCost: 0.0056, ratio: 3 })
+  assert.equal('history' in diagnostics[1], false)
+  const summary = await observer.close()
+  assert.deepEqual(await summarize(log), summary)
+})
+
+test('summarize names the cause when there is no log to read', async () => {
+  const file = path.join(scratch(), 'notes.txt')
+  await assert.rejects(summarize(file), /notes\.txt: no such file/)
+  fs.writeFileSync(file, 'just notes\n')
+  await assert.rejects(summarize(file), /notes\.txt is not a log/)
+  fs.writeFileSync(file, '{"ts":1,"agent":"","session":"","type":"observe.start","data":{"version":99}}\n')
+  await assert.rejects(summarize(file), /log format 99.*upgrade/)
+})
