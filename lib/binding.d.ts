@@ -24,7 +24,19 @@ export declare class Engine {
   snapshot(): string
 }
 
-export declare function summarize(path: string, host: string): Promise<string>
+export declare class Work {
+  /** The queued items, each as its kind and its text. */
+  pull(): Array<[string, string]>
+  /** Passes on something that changes while the work runs. */
+  tell(text: string): void
+  cancel(): void
+}
+
+/** `host` and `terminal` are JSON; `tell` takes a later `terminal`. */
+export declare function command(args: Array<string>, host: string, terminal: string, bell: () => void): Work
+
+/** Its one item is the summary, as JSON. */
+export declare function summarize(path: string, host: string, bell: () => void): Work
 
 /** The version of the package that this binary was built for. */
 export declare function version(): string

@@ -4,6 +4,7 @@
 
 const { hostJson, pathOf, publicError } = require('./marshal.js')
 const { loadBinding } = require('./native.js')
+const { result } = require('./work.js')
 
 /**
  * @param {string | URL} log
@@ -13,7 +14,7 @@ async function summarize(log) {
   const file = pathOf(log)
   const binding = loadBinding()
   try {
-    return JSON.parse(await binding.summarize(file, hostJson()))
+    return await result((bell) => binding.summarize(file, hostJson(), bell))
   } catch (error) {
     throw publicError(error)
   }

@@ -8,6 +8,8 @@
 
 pub mod node;
 
+pub mod cli;
+
 pub mod engine;
 
 pub mod store;

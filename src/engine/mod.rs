@@ -6,6 +6,7 @@ mod chores;
 pub mod clock;
 pub mod mailbox;
 mod run;
+pub mod work;
 
 use std::sync::Arc;
 use std::thread;

@@ -1,44 +1,25 @@
 //! `summarize(path)`, off the JS thread.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
-
-use napi::bindgen_prelude::AsyncTask;
-use napi::{Env, Error, Result, Task};
+use napi::Result;
+use napi::bindgen_prelude::Function;
 use napi_derive::napi;
 
-use super::{bad_option, settings};
+use super::settings;
+use super::work::Work;
 use crate::config::{Options, absolute};
 use crate::event::interpret::Rules;
 use crate::store::reader::Reading;
 use crate::store::scan::Access;
 
-pub struct Summarize {
-    path: PathBuf,
-    rules: Rules,
-}
-
-#[napi]
-impl Task for Summarize {
-    type Output = String;
-    type JsValue = String;
-
-    fn compute(&mut self) -> Result<String> {
-        // Never mapped: a mapped file that shrinks would kill the host.
-        let read = || Reading::open(&self.path, Access::Stream, self.rules.clone())?.summarize(|_, _| true);
-        let summary =
-            catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err("the reader hit a bug".into()));
-        summary.map(|summary| summary.to_json()).map_err(Error::from_reason)
-    }
-
-    fn resolve(&mut self, _: Env, json: String) -> Result<String> {
-        Ok(json)
-    }
-}
-
+/// Its one item is the summary, as JSON.
 #[napi(catch_unwind)]
-pub fn summarize(path: String, host: String) -> Result<AsyncTask<Summarize>> {
+pub fn summarize(path: String, host: String, bell: Function<(), ()>) -> Result<Work> {
     let mut settings = settings(Options::default(), &host)?;
-    let rules = Rules::new(&mut settings).map_err(bad_option)?;
-    Ok(AsyncTask::new(Summarize { path: absolute(&settings.host.cwd, path), rules }))
+    Work::start(&bell, move |outlet| {
+        let path = absolute(&settings.host.cwd, path);
+        // Never mapped: a mapped file that shrinks would kill the host.
+        let mut reading = Reading::open(&path, Access::Stream, Rules::new(&mut settings)?)?;
+        let summary = reading.summarize(|_, _| outlet.check().is_ok())?;
+        Ok(outlet.send("summary", summary.to_json())?)
+    })
 }

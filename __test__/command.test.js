@@ -1,0 +1,84 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const fs = require('node:fs')
+const path = require('node:path')
+const { test } = require('node:test')
+const { run, runJson, start } = require('./support/command.js')
+const { observe, scratch, until, usage } = require('./support/observer.js')
+
+async function finishedBatch(t, options) {
+  const batch = observe(t, options)
+  batch.observer.record('Ripley', 's1', usage())
+  return { ...batch, summary: await batch.observer.close() }
+}
+
+test('help and the version go to standard output, and wrong usage exits 2', async () => {
+  assert.match((await run(['--help'])).stdout, /Examples:/)
+  assert.equal((await run(['--version'])).stdout, `squad-observe ${require('../package.json').version}\n`)
+  for (const args of [[], ['sumary'], ['summary', '--nope'], ['summary', '--json', '--dir', '']]) {
+    const { code, stdout, stderr } = await run(args)
+    assert.deepEqual({ code, stdout }, { code: 2, stdout: '' })
+    assert.match(stderr, /help/)
+  }
+})
+
+test('a log is named by its path, its batch id or standard input, and defaults to the latest', async (t) => {
+  const old = await finishedBatch(t, { batchId: 'old' })
+  const { dir, log, summary } = await finishedBatch(t, { dir: old.dir, batchId: 'new' })
+  fs.writeFileSync(path.join(dir, 'notes.jsonl'), '{"note":"newer, but no log"}\n')
+
+  assert.deepEqual(await runJson(['summary', log]), summary)
+  assert.deepEqual(await runJson(['summary', '--dir', dir]), summary)
+  assert.deepEqual(await runJson(['--dir', dir, 'summary', 'old']), old.summary)
+  assert.deepEqual(await runJson(['summary'], { env: { SQUAD_OBSERVE_DIR: dir } }), summary)
+  const piped = await runJson(['summary', '-'], { input: fs.readFileSync(log) })
+  assert.deepEqual(piped, { ...summary, logPath: null, summaryPath: null })
+})
+
+test('a log that is missing or no log gets one line and exit 1', async () => {
+  const cwd = scratch()
+  fs.writeFileSync(path.join(cwd, 'readme.md'), '# Hello\n')
+  const cases = [
+    [[], /no logs in .*--dir/],
+    [['nope'], /nope: no such file, nor a batch in /],
+    [['a/b.jsonl'], /b\.jsonl: no such file/],
+    [['readme.md'], /readme\.md is not a log/],
+    [['.'], /is a folder/],
+  ]
+  for (const [args, cause] of cases) {
+    const { code, stdout, stderr } = await run(['summary', '--json', ...args], { cwd })
+    assert.deepEqual({ code, stdout }, { code: 1, stdout: '' })
+    assert.match(stderr, /^squad-observe: .*\n$/)
+    assert.match(stderr, cause)
+  }
+})
+
+test('a problem in the config file is told, and the command goes on', async (t) => {
+  const { log } = await finishedBatch(t)
+  const cwd = scratch()
+  fs.mkdirSync(path.join(cwd, '.squad'))
+  fs.writeFileSync(path.join(cwd, '.squad', 'config.json'), '{"observe":{"dir":"/elsewhere"}}')
+  const { code, stderr } = await run(['summary', '--json', log], { cwd })
+  assert.equal(code, 0)
+  assert.match(stderr, /config\.json: .*`dir` can't be set/)
+})
+
+test('a closed pipe ends the command quietly', async (t) => {
+  const { log } = await finishedBatch(t)
+  const { child, ended } = start(['summary', '--json', '-'])
+  child.stdout.destroy()
+  child.stdin.end(fs.readFileSync(log))
+  assert.deepEqual(await ended, { code: 0, signal: null, stdout: '', stderr: '' })
+})
+
+test('Ctrl-C ends a command that waits for input', { skip: process.platform === 'win32' }, async () => {
+  const cwd = scratch()
+  fs.mkdirSync(path.join(cwd, '.squad'))
+  // The note on it shows that the command has started.
+  fs.writeFileSync(path.join(cwd, '.squad', 'config.json'), '[]')
+  const { child, output, ended } = start(['summary', '--json', '-'], { cwd })
+  await until(() => output.stderr)
+  child.kill('SIGINT')
+  assert.equal((await ended).signal, 'SIGINT')
+})

@@ -1,0 +1,103 @@
+//! What a command is given: the settings, the terminal, and the ways to write and to wait.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Stop};
+use crate::config::Settings;
+use crate::engine::work::Outlet;
+use crate::event::interpret::Rules;
+use crate::event::text::is_unsafe;
+use crate::store::folder::Folder;
+
+/// Work that is over sooner shows no progress.
+const PROGRESS_AFTER: Duration = Duration::from_millis(300);
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+
+/// Where standard output goes.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Terminal {
+    /// Whether frames can be painted: false for a pipe, a file and `TERM=dumb`.
+    pub is_interactive: bool,
+    /// Without a terminal, `COLUMNS` or a default.
+    pub columns: usize,
+    pub rows: usize,
+    pub color: bool,
+}
+
+pub struct Context<'a> {
+    pub settings: Settings,
+    pub rules: Rules,
+    pub folder: Folder,
+    pub outlet: &'a Outlet,
+    terminal: Terminal,
+    next_progress: Cell<Instant>,
+}
+
+impl<'a> Context<'a> {
+    /// Tells what is wrong in the settings.
+    pub fn new(mut settings: Settings, terminal: Terminal, outlet: &'a Outlet) -> Outcome<Self> {
+        let rules = Rules::new(&mut settings).map_err(Stop::Usage)?;
+        let next_progress = Cell::new(Instant::now() + PROGRESS_AFTER);
+        let context =
+            Self { folder: Folder::of(&settings), settings, rules, outlet, terminal, next_progress };
+        context.settings.problems.iter().try_for_each(|problem| context.note(problem))?;
+        Ok(context)
+    }
+
+    /// As it is now: a window can be resized.
+    pub fn terminal(&self) -> Terminal {
+        serde_json::from_str(&self.outlet.told()).unwrap_or(self.terminal)
+    }
+
+    /// Writes to standard output, adding nothing. Waits while the pipe is full.
+    pub fn write(&self, text: impl Into<String>) -> Outcome {
+        Ok(self.outlet.send("stdout", text)?)
+    }
+
+    pub fn write_lines(&self, lines: &[String]) -> Outcome {
+        self.write(lines.iter().flat_map(|line| [line, "\n"]).collect::<String>())
+    }
+
+    pub fn write_json(&self, value: &impl Serialize) -> Outcome {
+        self.write(serde_json::to_string_pretty(value).expect("plain data") + "\n")
+    }
+
+    /// One line on standard error, under the command's name.
+    pub fn note(&self, message: &str) -> Outcome {
+        Ok(self.outlet.send("stderr", note_line(message))?)
+    }
+
+    /// Paints these lines over the frame before. Only for an interactive terminal.
+    pub fn frame(&self, lines: &[String]) -> Outcome {
+        Ok(self.outlet.send("frame", lines.join("\n"))?)
+    }
+
+    /// Shows how far long work has come, if standard error is a terminal. It may be called at any rate,
+    /// and the next output clears it.
+    pub fn progress(&self, doing: &str, done_bytes: u64, total_bytes: Option<u64>) -> Outcome {
+        let now = Instant::now();
+        if now < self.next_progress.get() {
+            return Ok(self.outlet.check()?);
+        }
+        self.next_progress.set(now + PROGRESS_EVERY);
+        let amount = match total_bytes {
+            Some(total) if total > 0 => format!("{}%", (done_bytes * 100 / total).min(100)),
+            _ => format!("{} MB", done_bytes / 1_000_000),
+        };
+        Ok(self.outlet.send("progress", format!("{doing}: {amount}"))?)
+    }
+
+    /// Ends early on Ctrl-C.
+    pub fn sleep(&self, duration: Duration) -> Outcome {
+        Ok(self.outlet.sleep(duration)?)
+    }
+}
+
+/// A message may quote a file's name or content, so it loses whatever could act on a terminal.
+pub fn note_line(message: &str) -> String {
+    format!("squad-observe: {}\n", message.replace(is_unsafe, "\u{fffd}"))
+}

@@ -1,0 +1,143 @@
+//! Finds the log that a command was given, and opens it.
+
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::context::Context;
+use super::{Outcome, Stop};
+use crate::config::absolute;
+use crate::event::adapter;
+use crate::state::snapshot::Summary;
+use crate::store::batch_id::BatchId;
+use crate::store::folder::BatchFiles;
+use crate::store::reader::{Reading, Records, is_live};
+use crate::store::scan::{Access, Cause, Scanner};
+
+/// The argument that names a log, for `#[command(flatten)]`.
+#[derive(clap::Args)]
+pub struct LogArg {
+    /// A path, a batch id, or - for standard input [default: the latest batch]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub log: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Log {
+    /// An absolute path.
+    File(PathBuf),
+    Stdin,
+}
+
+impl Log {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Stdin => None,
+        }
+    }
+
+    /// What stands for it in messages.
+    pub fn name(&self) -> String {
+        self.path().map_or_else(|| "standard input".into(), |path| path.display().to_string())
+    }
+
+    /// A closed log is mapped, and a live one streamed. Every payload is checked.
+    pub fn scanner(&self) -> Outcome<Scanner> {
+        let scanner = match self {
+            Self::File(path) => Scanner::open(path, if is_live(path) { Access::Stream } else { Access::Map }),
+            Self::Stdin => Scanner::from_reader(&self.name(), Box::new(Stdin)),
+        };
+        scanner.map_err(|error| Stop::Failed(error.to_string()))
+    }
+}
+
+impl Context<'_> {
+    pub fn find_log(&self, arg: &LogArg) -> Outcome<Log> {
+        match arg.log.as_deref() {
+            Some("-") if io::stdin().is_terminal() => {
+                Err(Stop::Usage("- reads a log from standard input, which is a terminal: pipe one in".into()))
+            }
+            Some("-") => Ok(Log::Stdin),
+            Some(name) => self.named_log(name).map(Log::File),
+            None => self.latest_log()?.ok_or_else(|| {
+                let folder = self.folder.path().display();
+                Stop::Failed(format!("no logs in {folder}: name a log, or its folder with --dir"))
+            }),
+        }
+    }
+
+    /// The log in the folder that was written last.
+    pub fn latest_log(&self) -> Outcome<Option<Log>> {
+        Ok(self.folder.batches()?.iter().find_map(log_of).map(|path| Log::File(path.into())))
+    }
+
+    /// A file comes before a batch of that name, and an archive stands in for its log.
+    fn named_log(&self, name: &str) -> Outcome<PathBuf> {
+        let path = absolute(&self.settings.host.cwd, name);
+        let id = BatchId::parse(name);
+        let mut candidates = vec![path.clone(), path.with_added_extension("zst")];
+        candidates.extend(id.iter().flat_map(|id| [self.folder.log_path(id), self.folder.archive_path(id)]));
+        match (candidates.into_iter().find(|file| file.exists() && !file.is_dir()), id) {
+            (Some(file), _) => Ok(file),
+            (None, Ok(id)) if self.folder.summary_path(&id).is_file() => {
+                let summary = self.folder.summary_path(&id);
+                Err(format!("the log of batch {id} was deleted; its summary is {}", summary.display()).into())
+            }
+            (None, Ok(id)) if !path.exists() => {
+                Err(format!("{id}: no such file, nor a batch in {}", self.folder.path().display()).into())
+            }
+            // Opening it will say what is wrong.
+            (None, _) => Ok(path),
+        }
+    }
+
+    /// Parses only the payloads that the reducer reads.
+    pub fn open(&self, log: &Log) -> Outcome<Reading> {
+        Ok(self.reading(log, log.scanner()?.skim(adapter::is_read)))
+    }
+
+    /// For a scanner of the caller's own: one that follows, or whose every payload is needed.
+    pub fn reading(&self, log: &Log, scanner: Scanner) -> Reading {
+        Reading::new(Records::new(&log.name(), scanner, self.rules.clone()), log.path())
+    }
+
+    /// Reads the whole log, showing progress, and tells what was skipped.
+    pub fn summarize(&self, log: &Log) -> Outcome<Summary> {
+        let mut reading = self.open(log)?;
+        let summary = reading.summarize(|done, total| self.progress("Reading", done, total).is_ok())?;
+        self.tell_skipped(log, &reading.records.scanner)?;
+        Ok(summary)
+    }
+
+    /// Call it once the log has been read.
+    pub fn tell_skipped(&self, log: &Log, scanner: &Scanner) -> Outcome {
+        match scanner.skipped() {
+            skipped if skipped.count > 0 => self.note(&format!("{}: {skipped}", log.name())),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The file to read for a batch, unless it only has the name of a log: others keep `.jsonl` files here too.
+pub fn log_of(batch: &BatchFiles) -> Option<&Path> {
+    let path = batch.log.as_deref().or(batch.archive.as_deref())?;
+    let first = Scanner::open(path, Access::Stream).and_then(|mut scanner| scanner.next_record().map(drop));
+    (!first.is_err_and(|error| matches!(error.cause, Cause::NotALog))).then_some(path)
+}
+
+/// Standard input, which whoever shares it may have made non-blocking.
+struct Stdin;
+
+impl Read for Stdin {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match io::stdin().read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                read => return read,
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The `squad-observe` command: one file a command.
+//!
+//! A command runs on a thread of its own and never prints. It sends items, which `lib/command.js` acts on:
+//! `stdout`, `stderr`, `frame`, `progress`, and at last `exit`.
+
+pub mod context;
+pub mod logs;
+
+mod summary;
+
+use clap::{Parser, Subcommand};
+
+use self::context::Context;
+pub use self::context::Terminal;
+use crate::config::{Host, Options, Settings};
+use crate::engine::work::{Cancelled, Outlet};
+
+/// See what each agent of a team did, what it cost and where the time went.
+#[derive(Parser)]
+#[command(name = "squad-observe", bin_name = "squad-observe", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The log folder [default: .squad/logs in this git worktree]
+    #[arg(long, global = true, value_name = "FOLDER", display_order = 100)]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    dir: Option<String>,
+}
+
+const AFTER_HELP: &str = "\
+A LOG is a path, a batch id, or - for standard input. The default is the latest batch.
+
+Examples:
+  squad-observe summary                 What went wrong in the last run, and what it cost
+  squad-observe summary --max-cost 5    Fail a CI job that spent more than $5
+  squad-observe help summary            A command's options and examples
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for failed.";
+
+#[derive(Subcommand)]
+enum Command {
+    Summary(summary::Args),
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Outcome {
+        match self {
+            Self::Summary(args) => summary::run(&args, context),
+        }
+    }
+}
+
+/// Why a command ends early. Each text is a line that names the cause.
+#[derive(Debug)]
+pub enum Stop {
+    Failed(String),
+    Usage(String),
+    /// A check that the user asked for did not pass.
+    Check(String),
+    Cancelled,
+}
+
+impl From<String> for Stop {
+    fn from(message: String) -> Self {
+        Self::Failed(message)
+    }
+}
+
+impl From<std::io::Error> for Stop {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<Cancelled> for Stop {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+pub type Outcome<T = ()> = Result<T, Stop>;
+
+/// Runs the command that `args` name; they don't include the program.
+pub fn run(args: Vec<String>, host: Host, terminal: Terminal, outlet: &Outlet) -> Result<(), Cancelled> {
+    let cli = match Cli::try_parse_from(std::iter::once(String::new()).chain(args)) {
+        Ok(cli) => cli,
+        Err(error) => {
+            outlet.send(if error.use_stderr() { "stderr" } else { "stdout" }, error.to_string())?;
+            return outlet.send("exit", error.exit_code().to_string());
+        }
+    };
+    let outcome = Settings::resolve(Options { dir: cli.dir, ..Options::default() }, host)
+        .map_err(Stop::Usage)
+        .and_then(|settings| Context::new(settings, terminal, outlet))
+        .and_then(|context| cli.command.run(&context));
+    let (code, message) = match outcome {
+        Ok(()) => return outlet.send("exit", "0"),
+        Err(Stop::Cancelled) => return Err(Cancelled),
+        Err(Stop::Failed(message)) => ("1", message),
+        Err(Stop::Usage(message)) => ("2", message),
+        Err(Stop::Check(message)) => ("3", message),
+    };
+    outlet.send("stderr", context::note_line(&message))?;
+    outlet.send("exit", code)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_a_description_and_examples() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let after = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(command.get_about().is_some(), "{command}");
+            assert!(after.contains(&format!("squad-observe {command}")), "{command}");
+        }
+    }
+}
