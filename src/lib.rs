@@ -14,6 +14,8 @@ pub mod engine;
 
 pub mod store;
 
+pub mod render;
+
 pub mod state;
 
 pub mod event;

@@ -1,0 +1,37 @@
+//! What an agent is doing, as an icon and a few words.
+//!
+//! Each icon is one code point, wide and an emoji by default since Unicode 9: two columns in every terminal.
+
+use super::{Line, Tone};
+use crate::state::snapshot::Status;
+
+/// Its icon, word and tone.
+pub fn look(status: Status) -> (char, &'static str, Tone) {
+    match status {
+        Status::Waiting => ('⏳', "waiting", Tone::Dim),
+        Status::Thinking => ('💭', "thinking...", Tone::Normal),
+        Status::Planning => ('📋', "planning", Tone::Normal),
+        Status::Tool => ('🔧', "running a tool", Tone::Normal),
+        Status::Delegating => ('👥', "waiting for", Tone::Normal),
+        Status::Permission => ('🔐', "needs permission", Tone::Warn),
+        Status::UserInput => ('💬', "needs an answer", Tone::Warn),
+        Status::Retrying => ('🔁', "retrying", Tone::Warn),
+        Status::Compacting => ('📦', "compacting context...", Tone::Normal),
+        Status::Completed => ('✅', "idle (completed)", Tone::Good),
+        Status::Failed => ('❌', "error", Tone::Bad),
+        Status::Aborted => ('🛑', "aborted", Tone::Bad),
+        Status::Interrupted => ('🔌', "interrupted", Tone::Bad),
+    }
+}
+
+/// `🔧 edit: src/auth.ts`, `❌ error: rate limited`
+pub fn line(status: Status, activity: Option<&str>) -> Line {
+    let (icon, word, tone) = look(status);
+    let words = match (status, activity.filter(|activity| !activity.is_empty())) {
+        (Status::Tool | Status::Planning, Some(activity)) => activity.into(),
+        (Status::Delegating, activity) => format!("{word} {}", activity.unwrap_or("a sub-agent")),
+        (_, Some(activity)) => format!("{word}: {activity}"),
+        (_, None) => word.into(),
+    };
+    Line::plain(format!("{icon} ")).with(tone, words)
+}
