@@ -1,7 +1,10 @@
-import type { Diagnostic, EngineOptions, Snapshot, Summary, Warning } from './lib/engine.js'
+import type { BudgetEvent, Diagnostic, EngineOptions, Snapshot, Summary, Warning } from './lib/engine.js'
 
 export type {
   AgentRow,
+  BudgetEvent,
+  BudgetOptions,
+  BudgetRow,
   Capture,
   Cause,
   CostSource,
@@ -41,6 +44,8 @@ export interface ObserverEvents {
   snapshot: Snapshot
   /** When one is raised, and again with `clearedAt` when it clears. */
   diagnostic: Diagnostic
+  /** Once for each level that a limit comes to. */
+  budget: BudgetEvent
   warning: Warning
 }
 

@@ -6,6 +6,8 @@ export declare class Engine {
   constructor(options: string, host: string, bell: () => void)
   /** By event type: which keys the encoder leaves out, and whether the event is urgent. */
   encoderHints(): string
+  /** Whether a budget may ask for a session to be stopped. */
+  canAbort(): boolean
   defineKey(name: string): void
   /** Copies one tape. `words` begins with where it ends, the length of `text`, and its flags. */
   send(words: Uint32Array, text: string): void

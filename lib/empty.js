@@ -32,6 +32,7 @@ function emptySnapshot() {
     diagnostics: [],
     failure: null,
     costliestPrompts: [],
+    budgets: [],
     quota: null,
     warnings: [],
     health: {

@@ -1,5 +1,10 @@
 // Written from the Rust types by `UPDATE=1 cargo test`. Do not edit.
 
+/**
+ * What is left out is as for every other agent.
+ */
+export type AgentBudgetOptions = { perAgentUsd?: number, perAgentTokens?: number, warnAt?: number, action?: BudgetAction, };
+
 export type AgentRow = {
 /**
  * For a sub-agent, the name that its task was given.
@@ -71,6 +76,62 @@ sdkCost: number | null,
 cacheHitRate: number | null, modelBreakdown: { [key in string]: ModelMetrics }, };
 
 export type BatchState = "live" | "finished" | "crashed";
+
+export type BudgetAction = "warn" | "abort";
+
+/**
+ * A limit has come to a new level. Each level of each limit is told once in a batch.
+ */
+export type BudgetEvent = { ts: number, message: string,
+/**
+ * Null for a limit on the whole batch.
+ */
+agentName: string | null, unit: BudgetUnit, limit: number,
+/**
+ * Null when no call could be measured, and a lower bound when only some could.
+ */
+spent: number | null, level: BudgetLevel, action: BudgetAction, };
+
+/**
+ * `unknown` means that some calls could not be measured, so the limit may be passed unnoticed.
+ */
+export type BudgetLevel = "ok" | "unknown" | "warning" | "exceeded";
+
+/**
+ * Limits on a batch's spend. An agent's covers its sub-agents, its compaction and all its sessions.
+ */
+export type BudgetOptions = { perAgentUsd?: number, perBatchUsd?: number,
+/**
+ * Input and output together, cached input included.
+ */
+perAgentTokens?: number, perBatchTokens?: number,
+/**
+ * The share of a limit at which the first `budget` event fires. Default: 0.8.
+ */
+warnAt?: number,
+/**
+ * What happens at a limit. Default: `warn`.
+ */
+action?: BudgetAction,
+/**
+ * Overrides by agent name. They don't lift the batch's limits.
+ */
+agents?: { [key in string]: AgentBudgetOptions }, };
+
+/**
+ * One limit, and the spend against it.
+ */
+export type BudgetRow = {
+/**
+ * Null for a limit on the whole batch.
+ */
+agentName: string | null, unit: BudgetUnit, limit: number,
+/**
+ * Null when no call could be measured, and a lower bound when only some could.
+ */
+spent: number | null, level: BudgetLevel, action: BudgetAction, };
+
+export type BudgetUnit = "usd" | "tokens";
 
 /**
  * From the most private to the least.
@@ -190,6 +251,10 @@ rates?: { [key in string]: Rate },
  * Take the SDK's `cost` field as dollars. On Copilot it is a premium-request multiplier instead.
  */
 sdkCostIsUsd?: boolean,
+/**
+ * Limits on spend, over those of `.squad/config.json`. `false` sets none.
+ */
+budget?: Switch<BudgetOptions>,
 /**
  * More patterns to redact. A string is a pattern too.
  */
@@ -427,7 +492,11 @@ failure: Failure | null,
 /**
  * The five prompts that cost most, sub-agents included.
  */
-costliestPrompts: Array<PromptRow>, quota: Quota | null,
+costliestPrompts: Array<PromptRow>,
+/**
+ * The batch's limits, then those of each agent that has made a call.
+ */
+budgets: Array<BudgetRow>, quota: Quota | null,
 /**
  * The latest 50.
  */
@@ -470,7 +539,11 @@ failure: Failure | null,
 /**
  * The five prompts that cost most, sub-agents included.
  */
-costliestPrompts: Array<PromptRow>, quota: Quota | null,
+costliestPrompts: Array<PromptRow>,
+/**
+ * The batch's limits, then those of each agent that has made a call.
+ */
+budgets: Array<BudgetRow>, quota: Quota | null,
 /**
  * The latest 50.
  */

@@ -18,10 +18,20 @@ class Observer {
   #recorder
   /** @type {Promise<Summary> | undefined} */
   #closed
+  /** Settles once the engine can judge a call at once, where a budget needs that. @type {Promise<void> | undefined} */
+  #ready
   #hasWarnedOfClose = false
   #listeners = new Listeners((message) => this.#warn('listener_failed', message))
   #sessions = new Sessions({
     isOpen: () => this.#recorder !== undefined,
+    ready: () => this.#ready,
+    agentOf: async (session) => {
+      await this.flush()
+      /** @type {import('../index.js').Snapshot} */
+      const { sessions } = this.snapshot()
+      return sessions.findLast(({ sessionId }) => sessionId === session)?.agentName
+    },
+    warn: (code, message) => this.#warn(code, message),
     record: (agent, session, event) => this.record(agent, session, event),
     baseline: (agent, session, metrics) =>
       this.#link?.engine.baseline(agent, session, JSON.stringify(metrics)),
@@ -57,7 +67,8 @@ class Observer {
     const binding = require('./native.js').loadBinding()
     const { Link } = require('./link.js')
     this.#link = new Link(binding, options, {
-      onNote: (name, value) => this.#listeners.emit(name, value),
+      onNote: (name, /** @type {any} */ value) =>
+        name === 'stop' ? this.#sessions.stop(value[0], value[1]) : this.#listeners.emit(name, value),
       onSnapshot: () => {
         if (this.#listeners.has('snapshot')) this.#listeners.emit('snapshot', this.snapshot())
       },
@@ -65,6 +76,7 @@ class Observer {
       onExit: () => {},
     })
     this.#recorder = this.#link.recorder
+    if (this.#link.engine.canAbort()) this.#ready = this.#link.flush()
   }
 
   get enabled() {

@@ -1,22 +1,21 @@
 'use strict'
 
-// Subscribes to the SDK's sessions: `wrap` from their first event, `attach` from now on.
+// Subscribes to the SDK's sessions, or to Squad's: `wrap` from their first event, `attach` from now on.
 
-/**
- * @typedef {object} Sink
- * @property {() => boolean} isOpen
- * @property {(agent: string, session: string, event: unknown) => void} record
- * @property {(agent: string, session: string, metrics: unknown) => void} baseline
- */
+const { agentNameOf } = require('./agent-name.js')
+const { describe } = require('./listeners.js')
+const { Subscription } = require('./subscription.js')
+
+/** @typedef {InstanceType<typeof Subscription>} Followed */
 
 class Sessions {
   #sink
-  /** Each session's agent, so that a resume need not name it again. @type {Map<string, string>} */
-  #names = new Map()
-  /** @type {WeakMap<object, Subscription>} */
-  #subscriptions = new WeakMap()
+  /** Each session's latest, so that a resume need not name its agent again. @type {Map<string, Followed>} */
+  #byId = new Map()
+  /** The agents that a budget has failed to stop. @type {Set<string>} */
+  #unstoppable = new Set()
 
-  /** @param {Sink} sink */
+  /** @param {import('./subscription.js').Sink} sink */
   constructor(sink) {
     this.#sink = sink
   }
@@ -67,109 +66,70 @@ class Sessions {
     const { agentName, ...config } = given ?? {}
     if (!this.#sink.isOpen()) return open(config)
 
-    const subscription = new Subscription(this.#sink, agentName ?? this.#names.get(id ?? ''), id)
+    let name = agentName ?? this.#byId.get(id ?? '')?.agent
+    if (name === undefined && isResume) name = await this.#sink.agentOf(String(id))
+    const ready = this.#sink.ready()
+    if (ready) await ready
+
+    const subscription = new Subscription(this.#sink, name ?? agentNameOf(config), id)
     const { onEvent } = config
     config.onEvent = (/** @type {unknown} */ event) => {
       if (!subscription.isListening) subscription.deliver(event)
       return onEvent?.(event)
     }
     const session = await open(config)
-    subscription.identify(session.sessionId)
-    // An SDK without `onEvent` has delivered nothing by now.
-    if (!subscription.hasDelivered && typeof session.on === 'function') subscription.listenTo(session)
-    this.#remember(session, subscription)
-    if (isResume) subscription.askForBaseline(session)
+    this.#follow(subscription, unwrapped(session), isResume)
     return session
   }
 
-  /** @param {any} session @param {string | undefined} agentName */
-  attach(session, agentName) {
-    if (typeof session?.on !== 'function') {
+  /** @param {any} given @param {string | undefined} agentName */
+  attach(given, agentName) {
+    if (typeof given?.on !== 'function') {
       throw new TypeError('squad-observe: attach() takes a session that has on()')
     }
     if (!this.#sink.isOpen()) return () => {}
-    let subscription = this.#subscriptions.get(session)
-    if (!subscription?.isActive) {
-      const { sessionId = 'unknown' } = session
-      subscription = new Subscription(this.#sink, agentName ?? this.#names.get(sessionId), sessionId)
-      subscription.listenTo(session)
-      subscription.askForBaseline(session)
-      this.#remember(session, subscription)
+    const session = unwrapped(given)
+    const { sessionId = 'unknown' } = session
+    let subscription = this.#byId.get(sessionId)
+    if (!subscription?.isActive || subscription.session !== session) {
+      subscription = new Subscription(this.#sink, agentName ?? subscription?.agent, sessionId)
+      this.#follow(subscription, session, true)
     }
     return subscription.end.bind(subscription)
   }
 
-  /** @param {any} session @param {Subscription} subscription */
-  #remember(session, subscription) {
-    this.#subscriptions.set(session, subscription)
-    this.#names.set(session.sessionId, subscription.agent)
-  }
-}
-
-class Subscription {
-  isActive = true
-  hasDelivered = false
-  /** Whether events come by the session's `on`, which then takes the place of the config's `onEvent`. */
-  isListening = false
-  #sink
-  #agentName
-  #id
-  /** Events that came before the session's id was known. @type {unknown[]} */
-  #early = []
-  /** @type {unknown} */
-  #unsubscribe
-
-  /** @param {Sink} sink @param {string | undefined} agentName @param {string | undefined} id */
-  constructor(sink, agentName, id) {
-    this.#sink = sink
-    this.#agentName = agentName
-    this.#id = id
-  }
-
-  get agent() {
-    return (this.#agentName ??= `agent-${String(this.#id).slice(0, 8)}`)
-  }
-
-  /** @param {any} event */
-  deliver(event) {
-    if (!this.isActive) return
-    if (!this.#sink.isOpen()) return this.end()
-    this.hasDelivered = true
-    if (this.#id !== undefined) return this.#sink.record(this.agent, this.#id, event)
-    this.#early.push(event)
-    if (typeof event?.data?.sessionId === 'string') this.identify(event.data.sessionId)
-  }
-
-  /** @param {string} id */
-  identify(id = 'unknown') {
-    this.#id ??= id
-    for (const event of this.#early.splice(0)) this.#sink.record(this.agent, this.#id, event)
-  }
-
-  /** @param {any} session */
-  listenTo(session) {
-    this.isListening = true
-    this.#unsubscribe = session.on((/** @type {unknown} */ event) => this.deliver(event))
+  /** @param {Followed} subscription @param {any} session @param {boolean} hasPast */
+  #follow(subscription, session, hasPast) {
+    subscription.bind(session)
+    this.#byId.set(subscription.id, subscription)
+    if (hasPast) subscription.askForBaseline()
   }
 
   /**
-   * The runtime's totals are cumulative, so checking them needs those from before we listened.
-   * @param {any} session
+   * Aborts a session that is over its budget.
+   * @param {string} agent
+   * @param {string} id
    */
-  async askForBaseline(session) {
+  async stop(agent, id) {
+    const subscription = this.#byId.get(id)
+    if (subscription?.isActive === false) return
     try {
-      const metrics = await session.rpc.usage.getMetrics()
-      if (this.isActive) this.#sink.baseline(this.agent, String(this.#id), metrics)
-    } catch {
-      // Older runtimes can't say, and validation then tells as much.
+      if (!subscription) throw new Error('its session came through neither wrap() nor attach()')
+      await subscription.abort()
+    } catch (error) {
+      if (this.#unstoppable.has(agent)) return
+      this.#unstoppable.add(agent)
+      this.#sink.warn('budget_unenforced', `${agent} is over budget and can't be aborted: ${describe(error)}`)
     }
   }
+}
 
-  end() {
-    this.isActive = false
-    if (typeof this.#unsubscribe === 'function') this.#unsubscribe()
-    this.#unsubscribe = undefined
-  }
+/**
+ * Squad's wrapper has no way to hear every event, and strips their ids.
+ * @param {any} session
+ */
+function unwrapped(session) {
+  return typeof session.inner?.on === 'function' ? session.inner : session
 }
 
 module.exports = { Sessions }

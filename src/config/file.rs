@@ -1,6 +1,6 @@
 //! The `observe` key of `.squad/config.json`.
 //!
-//! That file arrives with a cloned repository. So it may set rates and thresholds, but never where anything
+//! That file arrives with a cloned repository. So it may set rates, thresholds and budgets, but never where anything
 //! goes, what is deleted, or less privacy.
 
 use std::io::Read;
@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 use super::options::{self, Capture, Options, Switch};
 
 const MAX_BYTES: u64 = 1 << 20;
-const TRUSTED: [&str; 6] = ["rates", "sdkCostIsUsd", "slowAfterMs", "capture", "redact", "retention"];
+const TRUSTED: [&str; 7] =
+    ["rates", "budget", "sdkCostIsUsd", "slowAfterMs", "capture", "redact", "retention"];
 
 /// The file's options, and what is wrong with it. One bad key doesn't cost the others.
 pub fn read(path: &Path) -> (Options, Vec<String>) {

@@ -1,5 +1,6 @@
 //! Settings: from options, then the environment, then `.squad/config.json`.
 
+pub mod budget;
 pub mod file;
 pub mod options;
 pub mod units;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use self::budget::Budget;
 pub use self::options::{Capture, Options, Rate, RetentionOptions};
 
 pub const DEFAULT_SLOW_AFTER_MS: u64 = 30_000;
@@ -42,6 +44,7 @@ pub struct Settings {
     /// The patterns of the config file, of which a bad one is only a warning.
     pub redact_from_file: Vec<String>,
     pub retention: Option<RetentionOptions>,
+    pub budget: Option<Budget>,
     /// What is wrong in the environment or the config file, and was ignored.
     pub problems: Vec<String>,
 }
@@ -73,6 +76,7 @@ impl Settings {
             redact: options.redact.unwrap_or_default(),
             redact_from_file: file.redact.unwrap_or_default(),
             retention: retention.map_or(Some(RetentionOptions::default()), options::Switch::into_option),
+            budget: Budget::resolve(options.budget, file.budget),
             problems,
             host,
         })

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::MAX_SLOW_AFTER_MS;
+use super::budget::BudgetOptions;
 use super::units::{parse_duration, parse_size};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -30,6 +31,9 @@ pub struct Options {
     pub rates: Option<BTreeMap<String, Rate>>,
     /// Take the SDK's `cost` field as dollars. On Copilot it is a premium-request multiplier instead.
     pub sdk_cost_is_usd: Option<bool>,
+    /// Limits on spend, over those of `.squad/config.json`. `false` sets none.
+    #[cfg_attr(test, ts(as = "Option<Switch<BudgetOptions>>", optional))]
+    pub budget: Option<Switch<BudgetOptions>>,
     /// More patterns to redact. A string is a pattern too.
     #[cfg_attr(test, ts(type = "ReadonlyArray<RegExp | string>", optional))]
     pub redact: Option<Vec<String>>,

@@ -38,8 +38,12 @@ pub struct Batch {
 impl Batch {
     pub fn open(context: Arc<Context>, id: BatchId, ts: i64) -> Self {
         let settings = &context.settings;
-        let header =
-            Header { capture: settings.capture, slow_after_ms: settings.slow_after_ms, ..Header::default() };
+        let header = Header {
+            capture: settings.capture,
+            slow_after_ms: settings.slow_after_ms,
+            budget: settings.budget.clone(),
+            ..Header::default()
+        };
         let heartbeat = Arc::clone(&context.gauges.heartbeat);
         let (mut writer, past) =
             Writer::open(context.folder.clone(), id, (ts, header.clone()), context.rules.clone(), heartbeat);
@@ -133,6 +137,8 @@ impl Batch {
                 }
                 Output::Diagnostic(diagnostic) => self.context.mailbox.notify("diagnostic", &diagnostic),
                 Output::Warning(warning) => self.context.mailbox.notify("warning", &warning),
+                Output::Budget(event) => self.context.mailbox.notify("budget", &event),
+                Output::Stop(who) => self.context.mailbox.notify("stop", &(who.agent, who.session)),
             }
         }
     }

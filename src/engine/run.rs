@@ -13,8 +13,10 @@ use super::channel::{Courier, Inbox, Message, Packet};
 use super::chores::Chores;
 use super::clock::{Watch, now_ms};
 use super::mailbox::CLOSE_TICKET;
+use crate::config::budget::Budget;
 use crate::event::capture::Capturer;
 use crate::event::own::{Baseline, EndReason, Own, Warning};
+use crate::event::price::load_price_list;
 use crate::event::tape::Tape;
 use crate::state::snapshot::Summary;
 use crate::store::batch_id::BatchId;
@@ -50,6 +52,9 @@ impl Engine {
         let mut batch = Batch::open(Arc::clone(&context), id, ts);
         for problem in &context.settings.problems {
             batch.warn(Warning::new("bad_config", problem));
+        }
+        if context.settings.budget.as_ref().is_some_and(Budget::can_abort) {
+            load_price_list(ts);
         }
         let mut watch = Watch::new(ts);
         watch.explain(now_ms());

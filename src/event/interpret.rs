@@ -40,6 +40,11 @@ impl Rules {
         }
         let redactor = Redactor::new(&patterns, settings.host.env.clone())
             .map_err(|problem| format!("`redact`: {problem}"))?;
+        // Records hold agents' names redacted, and a log's header holds these.
+        if let Some(budget) = &mut settings.budget {
+            let named = std::mem::take(&mut budget.agents).into_iter();
+            budget.agents = named.map(|(name, limits)| (redactor.redact(&name).into(), limits)).collect();
+        }
         Ok(Self { redactor, pricer: Pricer::new(settings) })
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Medians;
 use super::usage::{Charge, Totals};
+use crate::config::budget::Budget;
 use crate::config::{Capture, DEFAULT_SLOW_AFTER_MS};
 
 /// The version of the log format that this build writes, and the newest that it reads.
@@ -65,6 +66,8 @@ pub struct Header {
     pub batch_id: String,
     pub capture: Capture,
     pub slow_after_ms: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
 }
 
 impl Default for Header {
@@ -74,6 +77,7 @@ impl Default for Header {
             batch_id: String::new(),
             capture: Capture::default(),
             slow_after_ms: DEFAULT_SLOW_AFTER_MS,
+            budget: None,
         }
     }
 }

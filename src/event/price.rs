@@ -32,6 +32,14 @@ impl Pricer {
     }
 }
 
+/// Loads the price list now, so that no call has to wait for it.
+pub fn load_price_list(ts: i64) {
+    // One model that it has, and one for which it is searched to its end.
+    for model in ["gpt-4.1", "unlisted"] {
+        listed(model, &Call::default(), ts);
+    }
+}
+
 /// Some providers report cached tokens beside the input count rather than inside it.
 fn whole_input(tokens: Tokens) -> u64 {
     let cached = tokens.cache_read + tokens.cache_write;

@@ -10,6 +10,7 @@ use napi_derive::napi;
 
 use super::{bad_option, parse_options, settings};
 use crate::config::Capture;
+use crate::config::budget::Budget;
 use crate::engine::channel::{Message, Packet};
 use crate::engine::clock::now_ms;
 use crate::engine::{self, Handle, StartError};
@@ -55,6 +56,12 @@ impl Engine {
     pub fn encoder_hints(&self) -> String {
         let hints = adapter::encoder_hints(self.handle.context.settings.capture == Capture::Full);
         serde_json::to_string(&hints).expect("plain data")
+    }
+
+    /// Whether a budget may ask for a session to be stopped.
+    #[napi(catch_unwind)]
+    pub fn can_abort(&self) -> bool {
+        self.handle.context.settings.budget.as_ref().is_some_and(Budget::can_abort)
     }
 
     #[napi(catch_unwind)]

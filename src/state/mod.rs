@@ -4,6 +4,7 @@
 //! between them: checks fall due on a fixed grid. That is why a log replays to what was shown live.
 
 mod agent;
+pub mod budget;
 mod clock;
 mod diagnostics;
 pub mod metrics;
@@ -50,6 +51,7 @@ pub struct State {
     ledger: Ledger,
     /// What each agent has spent, over all its sessions and sub-agents.
     spent: HashMap<String, Tally>,
+    told: budget::Told,
     seen: Seen,
     diagnostics: Diagnostics,
     warnings: Warnings,
@@ -153,6 +155,9 @@ impl State {
         if matches!(event, Event::Prompt { .. } | Event::Usage(_)) && agent.autopilot_finding().is_some() {
             self.review(index, at);
         }
+        if matches!(event, Event::Prompt { .. } | Event::CallStart { .. }) {
+            self.check_budget(index, at);
+        }
     }
 
     /// Changes one session, then books what that charged and keeps the batch in step with it.
@@ -165,11 +170,12 @@ impl State {
         let session = &mut self.sessions[index];
         let (first_output, were_busy) = (at.out.len(), session.busy.len());
         let result = change(session, at);
-        let mut warnings = Vec::new();
+        let (mut warnings, mut has_spent) = (Vec::new(), false);
         for charge in charges(&at.out[first_output..]) {
             self.ledger.add(&charge.model, &charge.tally);
             self.spent.entry(session.who().agent.clone()).or_default().add(&charge.tally);
             warnings.extend(self.warnings.about_charge(charge));
+            has_spent = true;
         }
         at.out.extend(warnings);
         if session.busy.len() != were_busy {
@@ -181,6 +187,9 @@ impl State {
             if session.busy.is_empty() && self.diagnostics.is_standing(index) {
                 self.review(index, at);
             }
+        }
+        if has_spent {
+            self.check_budget(index, at);
         }
         result
     }

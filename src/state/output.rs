@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::budget::BudgetEvent;
 use super::snapshot::Diagnostic;
 use crate::event::own::{Subagent, Warning};
 use crate::event::usage::Charge;
@@ -12,6 +13,9 @@ pub enum Output {
     /// Sent when it is raised, and once more when it clears.
     Diagnostic(Box<Diagnostic>),
     Warning(Warning),
+    Budget(Box<BudgetEvent>),
+    /// A budget wants this session aborted. It is sent again at each sign that the session spends on.
+    Stop(Who),
 }
 
 /// An agent, or a sub-agent within its session.

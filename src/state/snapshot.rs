@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::budget::BudgetRow;
 use super::metrics::Metrics;
 use super::validation::Validation;
 use crate::event::own::{FORMAT_VERSION, Warning};
@@ -34,6 +35,8 @@ pub struct Snapshot {
     pub failure: Option<Failure>,
     /// The five prompts that cost most, sub-agents included.
     pub costliest_prompts: Vec<PromptRow>,
+    /// The batch's limits, then those of each agent that has made a call.
+    pub budgets: Vec<BudgetRow>,
     pub quota: Option<Quota>,
     /// The latest 50.
     pub warnings: Vec<Warning>,

@@ -18,6 +18,7 @@ impl State {
             session.agent_rows(self.clock.now, &mut agents);
             rank_prompts(&mut costliest_prompts, session.prompt_row());
         }
+        self.explain_aborts(&mut agents);
         let failures = self
             .sessions
             .iter()
@@ -39,6 +40,7 @@ impl State {
             // Agents that were cut off together share a time; the innermost says most about what was pending.
             failure: failures.rev().min_by_key(|failure| failure.ts).cloned(),
             costliest_prompts,
+            budgets: self.budget_rows(),
             quota: self.quota.clone(),
             warnings: self.warnings.kept.iter().cloned().collect(),
             health: Health {

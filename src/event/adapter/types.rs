@@ -73,7 +73,12 @@ impl EventType {
     fn is_urgent(&self) -> bool {
         matches!(
             self.kind,
-            Kind::Usage | Kind::UsageRecord | Kind::CompactionEnd | Kind::Error | Kind::Shutdown
+            Kind::Prompt
+                | Kind::Usage
+                | Kind::UsageRecord
+                | Kind::CompactionEnd
+                | Kind::Error
+                | Kind::Shutdown
         )
     }
 }

@@ -1,0 +1,146 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const fs = require('node:fs')
+const path = require('node:path')
+const { describe, it } = require('node:test')
+const { createObserver } = require('squad-observe')
+const { event, observe, scratch, usage } = require('./support/observer.js')
+const { closeAndReread } = require('./support/sdk.js')
+
+/** A call that was billed this many cents. */
+const cents = (count, envelope) => usage({ copilotUsage: { totalNanoAiu: count * 1e9 } }, envelope)
+
+function withBudget(t, budget, options) {
+  const observed = observe(t, { budget, ...options })
+  const events = []
+  observed.observer.on('budget', (told) => events.push(told))
+  const heard = async () => {
+    await observed.observer.flush()
+    return events.map(({ agentName, level, spent }) => [agentName, level, spent])
+  }
+  return { ...observed, events, heard }
+}
+
+describe('a budget', () => {
+  it('fires once at 80% and once at the limit', async (t) => {
+    const { observer, events, heard } = withBudget(t, { perAgentUsd: 0.1 })
+    for (let call = 0; call < 15; call++) observer.record('Ripley', 's1', cents(1))
+    assert.deepEqual(await heard(), [
+      ['Ripley', 'warning', 0.08],
+      ['Ripley', 'exceeded', 0.1],
+    ])
+    assert.equal(events[0].message, 'Ripley has used $0.0800, 80% of its budget of $0.1000.')
+    assert.deepEqual((await closeAndReread(observer)).budgets, [
+      { agentName: 'Ripley', unit: 'usd', limit: 0.1, spent: 0.15, level: 'exceeded', action: 'warn' },
+    ])
+  })
+
+  it("covers an agent's sub-agents, compaction and other sessions, and no teammate", async (t) => {
+    const { observer, heard } = withBudget(t, { perAgentTokens: 3300, warnAt: 1 })
+    const compactionTokensUsed = { model: 'gpt-4.1', inputTokens: 1000, outputTokens: 100 }
+    observer.record('Dallas', 's0', usage())
+    observer.record('Ripley', 's1', usage({}, { agentId: 'helper' }))
+    observer.record('Ripley', 's1', event('session.compaction_complete', { compactionTokensUsed }))
+    assert.deepEqual(await heard(), [])
+    observer.record('Ripley', 's2', usage())
+    assert.deepEqual(await heard(), [['Ripley', 'exceeded', 3300]])
+  })
+
+  it("takes overrides by name, which don't lift the batch's limit", async (t) => {
+    const agents = { Ripley: { perAgentUsd: 5 } }
+    const { observer, heard } = withBudget(t, { perAgentUsd: 0.02, perBatchUsd: 0.06, warnAt: 1, agents })
+    observer.record('Dallas', 's1', cents(3))
+    observer.record('Ripley', 's2', cents(3))
+    assert.deepEqual(await heard(), [
+      ['Dallas', 'exceeded', 0.03],
+      [null, 'exceeded', 0.06],
+    ])
+  })
+
+  for (const [what, budget, call] of [
+    ['in dollars warns at once of a call with no price', { perAgentUsd: 1 }, { model: 'our-own' }],
+    [
+      'in tokens warns at once of a call with no usage',
+      { perAgentTokens: 9000 },
+      { inputTokens: undefined, outputTokens: undefined },
+    ],
+  ]) {
+    it(what, async (t) => {
+      const { observer, heard, warnings } = withBudget(t, budget)
+      observer.record('Ripley', 's1', usage(call))
+      observer.record('Ripley', 's1', usage(call))
+      assert.deepEqual(await heard(), [['Ripley', 'unknown', null]])
+      assert.equal(warnings.filter(({ code }) => code === 'budget_unmeasured').length, 1)
+      await closeAndReread(observer)
+    })
+  }
+
+  it('keeps its spend in a reopened batch, and tells only what is new', async (t) => {
+    const dir = scratch()
+    const run = async (perAgentUsd, spend) => {
+      const { observer, heard } = withBudget(t, { perAgentUsd }, { dir })
+      observer.record('Ripley', 's1', cents(spend))
+      const told = await heard()
+      await closeAndReread(observer)
+      return told
+    }
+    assert.deepEqual(await run(0.1, 9), [['Ripley', 'warning', 0.09]])
+    assert.deepEqual(await run(0.1, 2), [['Ripley', 'exceeded', 0.11]])
+    assert.deepEqual(await run(0.1, 2), [])
+    assert.deepEqual(await run(0.2, 4), [['Ripley', 'warning', 0.17]])
+  })
+
+  it('starts afresh with the next batch', async (t) => {
+    const { observer, heard } = withBudget(t, { perBatchUsd: 0.02, warnAt: 1 })
+    observer.record('Ripley', 's1', cents(2))
+    await observer.startBatch()
+    observer.record('Ripley', 's1', cents(1))
+    assert.equal((await heard()).length, 1)
+    assert.equal(observer.snapshot().budgets[0].spent, 0.01)
+  })
+
+  it('says once that it has no hold on a session that is only recorded', async (t) => {
+    const { observer, warnings } = withBudget(t, { perAgentUsd: 0.01, action: 'abort' })
+    observer.record('Ripley', 's1', cents(2))
+    observer.record('Ripley', 's1', cents(2))
+    await observer.flush()
+    await observer.flush()
+    assert.deepEqual(
+      warnings.map(({ code }) => code),
+      ['budget_unenforced'],
+    )
+  })
+
+  it('comes from .squad/config.json, under the options key by key', async (t) => {
+    const [cwd, project] = [process.cwd(), scratch()]
+    const budget = { perAgentUsd: 1, perBatchUsd: 2, agents: { Ripley: { perAgentUsd: 3 } } }
+    fs.mkdirSync(path.join(project, '.squad'))
+    fs.writeFileSync(path.join(project, '.squad/config.json'), JSON.stringify({ observe: { budget } }))
+    process.chdir(project)
+    t.after(() => process.chdir(cwd))
+    const limits = async (given) => {
+      const { observer } = withBudget(t, given)
+      for (const name of ['Dallas', 'Ripley']) observer.record(name, name, cents(1))
+      return (await observer.close()).budgets.map(({ limit, action }) => `${limit} ${action}`)
+    }
+    assert.deepEqual(await limits(undefined), ['2 warn', '1 warn', '3 warn'])
+    assert.deepEqual(await limits({ perBatchUsd: 9, action: 'abort' }), ['9 abort', '1 abort', '3 abort'])
+    assert.deepEqual(await limits(false), [])
+  })
+
+  it('is refused with the name of the key at fault', () => {
+    for (const [budget, key] of [
+      [{ perAgentUsd: 0 }, 'perAgentUsd'],
+      [{ perBatchTokens: '5k' }, 'perBatchTokens'],
+      [{ warnAt: 80 }, 'warnAt'],
+      [{ action: 'stop' }, 'action'],
+      [{ perAgent: 1 }, 'perAgent'],
+      [{ agents: { Ripley: 5 } }, 'agents.Ripley'],
+      [{ agents: { Ripley: { perBatchUsd: 1 } } }, 'agents.Ripley.perBatchUsd'],
+    ]) {
+      const names = (error) => error instanceof TypeError && error.message.includes(`\`budget.${key}\``)
+      assert.throws(() => createObserver({ enabled: true, dir: scratch(), budget }), names)
+    }
+  })
+})

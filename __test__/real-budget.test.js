@@ -1,0 +1,110 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const { describe, it } = require('node:test')
+const { tool } = require('../examples/offline/index.js')
+const { observe, until } = require('./support/observer.js')
+const { closeAndReread, onRealSdk } = require('./support/sdk.js')
+
+const files = { 'notes.md': 'Ship on Monday.\n' }
+/** Every call is answered at once, and the price list puts it at $0.0028. */
+const defaults = { usage: { inputTokens: 1000, outputTokens: 100, cacheReadTokens: 0 } }
+
+function scripts(workspace) {
+  const read = { tools: [tool('view', { path: workspace.path('notes.md') })] }
+  const delegate = (mode) => ({
+    tools: [
+      tool('task', { name: 'digger', agent_type: 'explore', mode, description: 'Dig', prompt: 'Run away' }),
+    ],
+  })
+  return {
+    runaway: { prompt: 'Run away', defaults, steps: [{ ...read, forever: true }] },
+    teammate: { prompt: 'Read twice', defaults, steps: [read, read, { say: 'Read.' }] },
+    thinker: { prompt: 'Think', steps: [{ say: 'Hm.', waitMs: 600_000 }] },
+    sync: { prompt: 'Delegate sync', defaults, steps: [delegate('sync')] },
+    background: { prompt: 'Delegate background', defaults, steps: [delegate('background')] },
+  }
+}
+
+const start = (t, budget) => onRealSdk(t, { files, scripts, budget: { action: 'abort', ...budget } })
+const statuses = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.status]))
+
+/** Runs `work`, and checks that the model billed at most `allowed` calls for it, and one further. */
+async function assertStopped(offline, allowed, work) {
+  const before = offline.model.bill('runaway').apiCalls
+  await work()
+  const calls = offline.model.bill('runaway').apiCalls - before
+  assert.ok(calls >= allowed && calls <= allowed + 1, `${calls} calls, where the budget allows ${allowed}`)
+}
+
+describe("a budget's abort, on the real SDK", () => {
+  it('stops a runaway, also when it is prompted anew or resumed, while its teammate goes on', async (t) => {
+    const { observer, offline, client, spawn, warnings } = await start(t, { perAgentUsd: 0.01 })
+    const [ripley, dallas] = await Promise.all([spawn('Ripley'), spawn('Dallas')])
+    const teammate = dallas.sendAndWait({ prompt: 'Read twice' })
+    await assertStopped(offline, 4, () => ripley.sendAndWait({ prompt: 'Run away' }))
+    await assertStopped(offline, 0, () => ripley.sendAndWait({ prompt: 'Go on' }))
+    await ripley.disconnect()
+    const resumed = await client.resumeSession(ripley.sessionId, offline.sessionOptions)
+    await assertStopped(offline, 0, () => resumed.sendAndWait({ prompt: 'Go on' }))
+    assert.equal((await teammate).data.content, 'Read.')
+    await client.stop()
+
+    const summary = await closeAndReread(observer)
+    assert.deepEqual(statuses(summary), { Ripley: 'aborted', Dallas: 'completed' })
+    assert.equal(summary.agents.find((row) => row.agentName === 'Ripley').activity, 'over budget')
+    assert.deepEqual(
+      summary.sessions.map(({ validation }) => validation.status),
+      ['match', 'match'],
+    )
+    assert.deepEqual(warnings, [])
+  })
+
+  it('stops at the very first priced call, with a runtime that is already warm', async (t) => {
+    const { offline, newClient } = await start(t, {})
+    const client = newClient()
+    await (await client.createSession(offline.sessionOptions)).sendAndWait({ prompt: 'Read twice' })
+    const { observer } = observe(t, { budget: { perAgentUsd: 0.001, action: 'abort' } })
+    const session = await observer.wrap(client).createSession(offline.sessionOptions)
+    await assertStopped(offline, 1, () => session.sendAndWait({ prompt: 'Run away' }))
+  })
+
+  it('still holds in a reopened batch, for a session that is resumed without its name', async (t) => {
+    const budget = { perAgentUsd: 0.005, action: 'abort' }
+    const { observer, dir, offline, client, newClient, spawn } = await start(t, budget)
+    const ripley = await spawn('Ripley')
+    await ripley.sendAndWait({ prompt: 'Run away' })
+    await client.stop()
+    await observer.close()
+
+    const { observer: reopened } = observe(t, { dir, budget })
+    const told = []
+    reopened.on('budget', (event) => told.push(event))
+    const resumed = await reopened.wrap(newClient()).resumeSession(ripley.sessionId, offline.sessionOptions)
+    await assertStopped(offline, 0, () => resumed.sendAndWait({ prompt: 'Go on' }))
+    assert.deepEqual(statuses(await closeAndReread(reopened)), { Ripley: 'aborted' })
+    assert.deepEqual(told, [])
+  })
+
+  it("stops everyone at the batch's limit, attached sessions too", async (t) => {
+    const { observer, offline, newClient, spawn } = await start(t, { perBatchTokens: 2000 })
+    const dallas = await newClient().createSession(offline.sessionOptions)
+    observer.attach(dallas, 'Dallas')
+    const thinking = dallas.sendAndWait({ prompt: 'Think' })
+    await until(() => statuses(observer.snapshot()).Dallas === 'thinking')
+    const ripley = await spawn('Ripley')
+    await assertStopped(offline, 2, () => ripley.sendAndWait({ prompt: 'Run away' }))
+    await thinking
+    assert.deepEqual(statuses(await observer.close()), { Dallas: 'aborted', Ripley: 'aborted' })
+  })
+
+  for (const mode of ['sync', 'background']) {
+    it(`stops a ${mode} sub-agent that runs away`, async (t) => {
+      const { observer, offline, client, spawn } = await start(t, { perAgentTokens: 6 * 1100 })
+      await (await spawn('Ripley')).sendAndWait({ prompt: `Delegate ${mode}` })
+      await client.stop()
+      assert.ok([6, 7].includes(offline.model.bill().apiCalls), `${offline.model.bill().apiCalls} calls`)
+      assert.equal(statuses(await observer.close()).digger, 'aborted')
+    })
+  }
+})

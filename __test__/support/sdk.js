@@ -1,0 +1,34 @@
+'use strict'
+
+// An observer beside the real SDK and a scripted model, all ended with the test.
+
+const assert = require('node:assert/strict')
+const { CopilotClient } = require('@github/copilot-sdk')
+const { summarize } = require('squad-observe')
+const { startOffline } = require('../../examples/offline/index.js')
+const { observe } = require('./observer.js')
+
+/** `options` are the observer's. `newClient` gives a client that is not wrapped. */
+async function onRealSdk(t, { scripts, files, ...options }) {
+  const offline = await startOffline({ scripts, files })
+  const clients = []
+  t.after(async () => {
+    await Promise.all(clients.map((client) => client.forceStop()))
+    await offline.close()
+  })
+  const newClient = () => clients[clients.push(new CopilotClient(offline.clientOptions)) - 1]
+  const observed = observe(t, options)
+  const client = observed.observer.wrap(newClient())
+  const spawn = (agentName, config) =>
+    client.createSession({ ...offline.sessionOptions, agentName, ...config })
+  return { ...observed, offline, client, newClient, spawn }
+}
+
+/** Closes the observer, and checks that its log reads back to the same summary. */
+async function closeAndReread(observer) {
+  const summary = await observer.close()
+  assert.deepEqual(await summarize(summary.logPath), summary)
+  return summary
+}
+
+module.exports = { closeAndReread, onRealSdk }

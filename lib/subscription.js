@@ -1,0 +1,109 @@
+'use strict'
+
+// One session's events on their way to the engine, and the little that is asked of the session in return.
+
+/**
+ * @typedef {object} Sink
+ * @property {() => boolean} isOpen
+ * @property {() => Promise<unknown> | undefined} ready something to wait for before a session may spend
+ * @property {(session: string) => Promise<string | undefined>} agentOf the name that the batch knows it by
+ * @property {(agent: string, session: string, event: unknown) => void} record
+ * @property {(agent: string, session: string, metrics: unknown) => void} baseline
+ * @property {(code: string, message: string) => void} warn
+ */
+
+class Subscription {
+  isActive = true
+  /** Whether events come by the session's `on`, which then takes the place of the config's `onEvent`. */
+  isListening = false
+  #delivered = 0
+  /** @type {number | undefined} */
+  #deliveredAtFailure
+  #sink
+  #agentName
+  #id
+  /** Events that came before the session's id was known. @type {unknown[]} */
+  #early = []
+  /** @type {unknown} */
+  #unsubscribe
+  /** Weak, since a subscription outlives its session. @type {WeakRef<any> | undefined} */
+  #session
+
+  /** @param {Sink} sink @param {string | undefined} agentName @param {string | undefined} id */
+  constructor(sink, agentName, id) {
+    this.#sink = sink
+    this.#agentName = agentName
+    this.#id = id
+  }
+
+  get agent() {
+    return (this.#agentName ??= `agent-${this.id.slice(0, 8)}`)
+  }
+
+  get id() {
+    return String(this.#id)
+  }
+
+  get session() {
+    return this.#session?.deref()
+  }
+
+  /** @param {any} event */
+  deliver(event) {
+    if (!this.isActive) return
+    if (!this.#sink.isOpen()) return this.end()
+    this.#delivered++
+    if (this.#id !== undefined) return this.#sink.record(this.agent, this.#id, event)
+    this.#early.push(event)
+    if (typeof event?.data?.sessionId === 'string') this.#identify(event.data.sessionId)
+  }
+
+  /** @param {string} id */
+  #identify(id = 'unknown') {
+    this.#id ??= id
+    for (const event of this.#early.splice(0)) this.#sink.record(this.agent, this.#id, event)
+  }
+
+  /** @param {any} session the SDK's own */
+  bind(session) {
+    this.#session = new WeakRef(session)
+    this.#identify(session.sessionId)
+    // An SDK without `onEvent` has delivered nothing by now.
+    if (this.#delivered > 0 || typeof session.on !== 'function') return
+    this.isListening = true
+    this.#unsubscribe = session.on((/** @type {unknown} */ event) => this.deliver(event))
+  }
+
+  /** The runtime's totals are cumulative, so checking them needs those from before we listened. */
+  async askForBaseline() {
+    try {
+      const metrics = await this.session.rpc.usage.getMetrics()
+      if (this.isActive) this.#sink.baseline(this.agent, this.id, metrics)
+    } catch {
+      // Older runtimes can't say, and validation then tells as much.
+    }
+  }
+
+  /** Rejects once it is clear that the session works on and can't be aborted. */
+  async abort() {
+    const { session } = this
+    if (!session) return
+    // An abort alone leaves sub-agents in the background at work. Older runtimes lack the call that ends them.
+    const background = async () => session.rpc.cancelAllBackgroundAgents()
+    try {
+      await Promise.all([session.abort(), background().catch(() => {})])
+    } catch (error) {
+      // It also fails for a session that has just ended, but that one sends nothing more.
+      this.#deliveredAtFailure ??= this.#delivered
+      if (this.#delivered > this.#deliveredAtFailure) throw error
+    }
+  }
+
+  end() {
+    this.isActive = false
+    if (typeof this.#unsubscribe === 'function') this.#unsubscribe()
+    this.#unsubscribe = undefined
+  }
+}
+
+module.exports = { Subscription }
