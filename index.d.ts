@@ -27,6 +27,9 @@ declare global {
   interface SymbolConstructor {
     readonly asyncDispose: unique symbol
   }
+  interface URL {
+    href: string
+  }
 }
 
 export interface ObserverOptions extends EngineOptions {

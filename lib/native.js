@@ -1,21 +1,108 @@
 'use strict'
 
-// Finds and loads the binary, on first use.
+// Finds and loads the binary, on first use: a local build if there is one, or else this platform's package.
+// Every error ends with how to mend it.
 
+const fs = require('node:fs')
 const path = require('node:path')
 
-/** @type {typeof import('./binding.js') | undefined} */
+/** @typedef {typeof import('./binding.js')} Binding */
+
+/** Only the published manifest has `optionalDependencies`. @type {{ version: string, optionalDependencies?: object }} */
+const { version, optionalDependencies: prebuilt } = require('../package.json')
+
+const root = path.join(__dirname, '..')
+
+const REINSTALL = 'Delete node_modules and the lockfile, then run `npm install --include=optional`.'
+
+/** @type {Binding | undefined} */
 let binding
 
 function loadBinding() {
-  const suffix = { linux: '-gnu', win32: '-msvc' }[/** @type {string} */ (process.platform)] ?? ''
-  const file = path.join(__dirname, '..', `squad-observe.${process.platform}-${process.arch}${suffix}.node`)
-  try {
-    binding ??= require(file)
-  } catch (cause) {
-    throw new Error(`squad-observe can't load ${file}. Run \`npm run build\`.`, { cause })
-  }
-  return /** @type {typeof import('./binding.js')} */ (binding)
+  return (binding ??= findAndLoad())
 }
 
-module.exports = { loadBinding }
+function findAndLoad() {
+  const platform = platformName()
+  const local = path.join(root, `squad-observe.${platform}.node`)
+  if (fs.existsSync(local)) return load(local, howToBuild)
+  if (!prebuilt) throw unavailable(`no binary was built for ${platform}.`, howToBuild())
+
+  const name = `squad-observe-${platform}`
+  if (!(name in prebuilt)) {
+    throw unavailable(
+      `there is no prebuilt binary for ${platform}.`,
+      'Install squad-observe from its git repository, which builds one with Rust.',
+    )
+  }
+  return load(resolve(name), () => REINSTALL)
+}
+
+/** As napi-rs names it: linux-x64-gnu, darwin-arm64, win32-x64-msvc. */
+function platformName() {
+  const { platform, arch } = process
+  if (platform === 'win32') return `win32-${arch}-msvc`
+  if (platform !== 'linux') return `${platform}-${arch}`
+  return `linux-${arch}-${usesGlibc() ? 'gnu' : 'musl'}${arch === 'arm' ? 'eabihf' : ''}`
+}
+
+/** Asks what this process has loaded, since a machine can have both C libraries. */
+function usesGlibc() {
+  try {
+    return /\/libc(\.so\.6|-2\.\d+\.so)/.test(fs.readFileSync('/proc/self/maps', 'latin1'))
+  } catch {
+    // Only where /proc is missing or forbidden: a report is slow, and looks up the name of every open socket.
+    return 'glibcVersionRuntime' in /** @type {any} */ (process.report.getReport()).header
+  }
+}
+
+/** @param {string} name */
+function resolve(name) {
+  try {
+    return require.resolve(name)
+  } catch (cause) {
+    throw unavailable(
+      `its binary is in the package ${name}@${version}, which is not installed. That happens with ` +
+        '--omit=optional, or with a lockfile or node_modules made on another platform.',
+      REINSTALL,
+      cause,
+    )
+  }
+}
+
+/** @param {string} file @param {() => string} remedy @returns {Binding} */
+function load(file, remedy) {
+  let loaded
+  try {
+    loaded = require(file)
+  } catch (cause) {
+    const reason = /** @type {Error} */ (cause).message.replace(`${file}: `, '').trim()
+    throw unavailable(`can't load ${file} (${reason}).`, howToAllow(cause) ?? remedy(), cause)
+  }
+  const built = loaded.version?.()
+  if (built !== version) throw unavailable(`${file} is version ${built}, but ${version} is needed.`, remedy())
+  return loaded
+}
+
+/** For the failures that no reinstalling would mend. @param {any} error */
+function howToAllow({ code, message }) {
+  if (code === 'ERR_DLOPEN_DISABLED')
+    return 'Run Node without --no-addons, or give --permission --allow-addons.'
+  if (/GLIBC_[\d.]+' not found/.test(message)) return 'Build it on this machine, or use a newer glibc.'
+  return undefined
+}
+
+function howToBuild() {
+  return fs.existsSync(path.join(root, 'Cargo.toml'))
+    ? `Run \`npm run build\` in ${root}.`
+    : 'This copy comes from git, and is built as it is installed: install it again on this machine, with ' +
+        'Rust and without --ignore-scripts, or install the published package.'
+}
+
+/** @param {string} problem @param {string} remedy @param {unknown} [cause] */
+function unavailable(problem, remedy, cause) {
+  const error = new Error(`squad-observe: ${problem} ${remedy}`, cause === undefined ? {} : { cause })
+  return Object.assign(error, { code: 'SQUAD_OBSERVE_UNAVAILABLE' })
+}
+
+module.exports = { loadBinding, platformName }

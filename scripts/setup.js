@@ -1,31 +1,29 @@
 'use strict'
 
-// Makes a fresh clone ready to run: installs the dev dependencies if they are missing or stale, and builds.
+// Makes a clone ready to run: installs the dev dependencies if they are missing or stale, and builds.
+// It is also what builds a git install. Run again, it compiles nothing that hasn't changed.
 
-const { spawnSync } = require('node:child_process')
-const fs = require('node:fs')
-const path = require('node:path')
+const { main, readJson, run } = require('./shell.js')
 
-const root = path.join(__dirname, '..')
-
-/** @param {string} command */
-function run(command) {
-  const { status } = spawnSync(command, { cwd: root, shell: true, stdio: 'inherit' })
-  if (status !== 0) process.exit(status ?? 1)
+function hasDependencies() {
+  const { packages } = readJson('package-lock.json')
+  return Object.keys(packages[''].devDependencies).every((name) => {
+    const folder = `node_modules/${name}`
+    try {
+      return readJson(folder, 'package.json').version === packages[folder].version
+    } catch {
+      return false
+    }
+  })
 }
 
-/** @param {string} file */
-function modified(file) {
-  return fs.statSync(path.join(root, file), { throwIfNoEntry: false })?.mtimeMs ?? 0
-}
-
-if (spawnSync('cargo', ['--version']).error) {
-  console.error(
-    'Building squad-observe needs Rust 1.94 or later, and `cargo` was not found. See https://rustup.rs',
-  )
-  process.exit(1)
-}
-if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
-  run('npm ci --ignore-scripts --include=dev')
-}
-run('npm run --silent build')
+main(async () => {
+  await run(['cargo', '--version']).catch(() => {
+    throw new Error(
+      'Building squad-observe needs Rust 1.94 or later, and `cargo` did not run. See https://rustup.rs',
+    )
+  })
+  // Without scripts, or `prepare` would start this one again.
+  if (!hasDependencies()) await run(['npm', 'ci', '--ignore-scripts', '--include=dev'], { show: true })
+  await run(['npm', 'run', '--silent', 'build'], { show: true })
+})

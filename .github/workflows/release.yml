@@ -1,0 +1,160 @@
+# A pushed version tag is published. Started by hand, this does everything but publish.
+name: Release
+
+on:
+  push:
+    tags: ['v*']
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  RUSTUP_TOOLCHAIN: '1.94'
+
+jobs:
+  ci:
+    uses: ./.github/workflows/ci.yml
+
+  build:
+    name: build ${{ matrix.platform }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    strategy:
+      matrix:
+        include:
+          - { platform: linux-x64-gnu, runner: ubuntu-24.04 }
+          - { platform: linux-arm64-gnu, runner: ubuntu-24.04 }
+          - { platform: linux-x64-musl, runner: ubuntu-24.04 }
+          - { platform: linux-arm64-musl, runner: ubuntu-24.04 }
+          - { platform: darwin-x64, runner: macos-15 }
+          - { platform: darwin-arm64, runner: macos-15 }
+          - { platform: win32-x64-msvc, runner: windows-2025 }
+          - { platform: win32-arm64-msvc, runner: windows-2025 }
+    env:
+      PLATFORM: ${{ matrix.platform }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+          package-manager-cache: false
+      - name: Install Rust
+        run: |
+          target=$(node -p "require('./scripts/release/platforms.js').platformNamed(process.env.PLATFORM).target")
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$target"
+      - name: Install zig
+        if: runner.os == 'Linux'
+        run: |
+          python3 -m venv "$RUNNER_TEMP/zig"
+          "$RUNNER_TEMP/zig/bin/pip" install cargo-zigbuild==0.24.1 ziglang==0.17.1
+          echo "$RUNNER_TEMP/zig/bin" >> "$GITHUB_PATH"
+      - run: npm ci --ignore-scripts
+      - run: node scripts/release/build.js "$PLATFORM"
+      - uses: actions/upload-artifact@v5
+        with:
+          name: binary-${{ matrix.platform }}
+          path: dist/*.node
+          if-no-files-found: error
+
+  stage:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+          package-manager-cache: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: npm ci --ignore-scripts
+      - uses: actions/download-artifact@v6
+        with:
+          pattern: binary-*
+          merge-multiple: true
+          path: dist
+      - run: node scripts/release/stage.js
+      - run: node scripts/check/package.js
+      - uses: actions/upload-artifact@v5
+        with:
+          name: tarballs
+          path: dist/*.tgz
+          if-no-files-found: error
+
+  # Installs the very tarballs that will be published, each on its own platform.
+  test:
+    name: test ${{ matrix.platform }}
+    needs: stage
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 15
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          # Debian 10 has glibc 2.28, the oldest that we support.
+          - { platform: linux-x64-gnu, runner: ubuntu-24.04, image: 'node:20-buster-slim' }
+          - { platform: linux-arm64-gnu, runner: ubuntu-24.04-arm, image: 'node:20-buster-slim' }
+          - { platform: linux-x64-musl, runner: ubuntu-24.04, image: 'node:20-alpine' }
+          - { platform: linux-arm64-musl, runner: ubuntu-24.04-arm, image: 'node:20-alpine' }
+          - { platform: darwin-x64, runner: macos-15-intel }
+          - { platform: darwin-arm64, runner: macos-15 }
+          - { platform: win32-x64-msvc, runner: windows-2025 }
+          - { platform: win32-arm64-msvc, runner: windows-11-arm }
+    env:
+      IMAGE: ${{ matrix.image }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+          package-manager-cache: false
+      - uses: actions/download-artifact@v6
+        with:
+          name: tarballs
+          path: dist
+      - if: ${{ !endsWith(matrix.platform, '-musl') }}
+        run: node scripts/check/install.js --no-demo
+      - if: matrix.image
+        run: docker run --rm --volume "$PWD:/src:ro" --workdir /src "$IMAGE" node scripts/check/install.js --no-demo
+
+  publish:
+    if: github.event_name == 'push'
+    needs: [ci, test]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    environment: npm
+    permissions:
+      contents: read
+      id-token: write
+    steps:
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+          registry-url: https://registry.npmjs.org
+          package-manager-cache: false
+      - uses: actions/download-artifact@v6
+        with:
+          name: tarballs
+      # The main package goes last, so that nobody installs it before its binaries are there. What is
+      # published already is skipped, so that a run that failed half-way can be repeated.
+      - name: Publish
+        env:
+          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          if [ ! -f "squad-observe-$version.tgz" ]; then
+            echo "::error::The tag $GITHUB_REF_NAME is not the version in package.json"
+            exit 1
+          fi
+          case $version in *-*) tag=next ;; *) tag=latest ;; esac
+          for tarball in squad-observe-{darwin,linux,win32}-*.tgz "squad-observe-$version.tgz"; do
+            name=${tarball%"-$version.tgz"}
+            if [ -z "$(npm view "$name@$version" version 2>/dev/null)" ]; then
+              npm publish "./$tarball" --provenance --access public --tag "$tag"
+            fi
+          done

@@ -1,0 +1,3 @@
+import observe = require('squad-observe')
+
+export const tokens: number = observe.createObserver().snapshot().totals.inputTokens
