@@ -37,8 +37,21 @@ export interface ObserverOptions extends EngineOptions {
   enabled?: boolean
   /** Throw if the binary can't load, rather than warn and observe nothing. */
   strict?: boolean
-  /** Show the live table on standard error. Default: off. */
-  display?: boolean
+  /** Show the live table. Default: off. */
+  display?: boolean | DisplayOptions
+}
+
+export interface DisplayOptions {
+  /** Default: `process.stderr`. */
+  stream?: DisplayStream
+}
+
+/** A writable stream. A terminal gets the table; anything else gets a line for each change. */
+export interface DisplayStream {
+  write(text: string, done?: (error?: Error | null) => void): unknown
+  isTTY?: boolean
+  columns?: number
+  rows?: number
 }
 
 /** What each kind of listener is given. */

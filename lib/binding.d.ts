@@ -24,6 +24,8 @@ export declare class Engine {
   closeForExit(): void
   pull(): string
   snapshot(): string
+  /** `{ frames, isOver }` as JSON: a frame for each batch that ended, and the latest. */
+  render(surface: string): string
 }
 
 export declare class Work {

@@ -21,7 +21,7 @@ const ANSWER_LIMIT_MS = 15_000
  * @property {(name: string, value: unknown) => void} onNote
  * @property {() => void} onSnapshot there is a new one
  * @property {() => boolean} isWatching whether anyone wants snapshots
- * @property {() => void} onExit the process is ending, and the batch has been closed
+ * @property {() => void} onEnd the last batch has been closed, by `close` or because the process is ending
  */
 
 class Link {
@@ -49,7 +49,7 @@ class Link {
     this.#audience = audience
     this.#cancelAtExit = atExit(() => {
       this.engine.closeForExit()
-      audience.onExit()
+      audience.onEnd()
     })
   }
 
@@ -75,6 +75,7 @@ class Link {
     const wait = this.#announcedAt + SNAPSHOT_INTERVAL_MS - performance.now()
     if (wait > 0 && this.#audience.isWatching()) await new Promise((resolve) => setTimeout(resolve, wait + 1))
     this.#cancelAtExit()
+    this.#audience.onEnd()
     this.#audience.onSnapshot()
     return summary ?? this.#lastKnown()
   }

@@ -20,6 +20,8 @@ class Observer {
   #closed
   /** Settles once the engine can judge a call at once, where a budget needs that. @type {Promise<void> | undefined} */
   #ready
+  /** @type {InstanceType<typeof import('./display.js').Display> | undefined} */
+  #display
   #hasWarnedOfClose = false
   #listeners = new Listeners((message) => this.#warn('listener_failed', message))
   #sessions = new Sessions({
@@ -45,11 +47,11 @@ class Observer {
     const { enabled, strict, display, ...engineOptions } = options
     checkFlag('enabled', enabled)
     checkFlag('strict', strict)
-    checkFlag('display', display)
+    checkDisplay(display)
     if (!(enabled ?? !OFF.has(process.env.SQUAD_OBSERVE?.trim().toLowerCase() ?? ''))) return
 
     try {
-      this.#start(engineOptions)
+      this.#start(engineOptions, display)
     } catch (error) {
       if (strict || error instanceof TypeError) throw error
       const message = `${describe(error)} Until then nothing is observed.`
@@ -61,8 +63,8 @@ class Observer {
     }
   }
 
-  /** @param {object} options */
-  #start(options) {
+  /** @param {object} options @param {import('../index.js').ObserverOptions['display']} display */
+  #start(options, display) {
     // Required here, so that a disabled observer loads none of it.
     const binding = require('./native.js').loadBinding()
     const { Link } = require('./link.js')
@@ -70,13 +72,17 @@ class Observer {
       onNote: (name, /** @type {any} */ value) =>
         name === 'stop' ? this.#sessions.stop(value[0], value[1]) : this.#listeners.emit(name, value),
       onSnapshot: () => {
+        this.#display?.update()
         if (this.#listeners.has('snapshot')) this.#listeners.emit('snapshot', this.snapshot())
       },
-      isWatching: () => this.#listeners.has('snapshot'),
-      onExit: () => {},
+      isWatching: () => this.#display !== undefined || this.#listeners.has('snapshot'),
+      onEnd: () => this.#display?.close(),
     })
     this.#recorder = this.#link.recorder
     if (this.#link.engine.canAbort()) this.#ready = this.#link.flush()
+    if (!display) return
+    const { Display } = require('./display.js')
+    this.#display = new Display(this.#link.engine, display)
   }
 
   get enabled() {
@@ -156,6 +162,22 @@ class Observer {
 function checkFlag(name, value) {
   if (value === undefined || typeof value === 'boolean') return
   throw new TypeError(`squad-observe: bad option \`${name}\`: expected a boolean`)
+}
+
+/** @param {any} value */
+function checkDisplay(value) {
+  if (value === undefined || typeof value === 'boolean') return
+  if (
+    typeof value !== 'object' ||
+    !value ||
+    Array.isArray(value) ||
+    Object.keys(value).some((key) => key !== 'stream')
+  ) {
+    throw new TypeError('squad-observe: bad option `display`: expected a boolean or `{ stream }`')
+  }
+  if (value.stream !== undefined && typeof value.stream?.write !== 'function') {
+    throw new TypeError('squad-observe: bad option `display.stream`: expected a writable stream')
+  }
 }
 
 module.exports = { Observer }

@@ -10,6 +10,7 @@ use super::channel::Ticket;
 use crate::state::snapshot::Snapshot;
 
 const MAX_NOTE_BYTES: usize = 8 << 20;
+const MAX_ENDED: usize = 4;
 /// The ticket of the answer to a close.
 pub const CLOSE_TICKET: Ticket = 0;
 
@@ -22,6 +23,8 @@ pub struct Mailbox {
 #[derive(Default)]
 struct Inner {
     snapshot: Arc<Published>,
+    /// How the latest batches before this one ended, until a display takes them.
+    ended: Vec<Snapshot>,
     has_new_snapshot: bool,
     pulled_snapshot_at: Option<Instant>,
     /// JSON objects, each followed by a comma.
@@ -61,6 +64,23 @@ impl Mailbox {
 
     pub fn latest(&self) -> Arc<Published> {
         Arc::clone(&self.lock().snapshot)
+    }
+
+    /// One batch has ended on `last`, and the next begins with `first`.
+    pub fn turn_over(&self, last: Snapshot, first: Snapshot) {
+        let published = Arc::new(Published { json: json(&first), snapshot: first });
+        let mut inner = self.lock();
+        if inner.ended.len() == MAX_ENDED {
+            inner.ended.remove(0);
+        }
+        inner.ended.push(last);
+        inner.snapshot = published;
+    }
+
+    /// The last snapshots of the batches that have ended since the last call, and the latest snapshot.
+    pub fn take_unshown(&self) -> (Vec<Snapshot>, Arc<Published>) {
+        let mut inner = self.lock();
+        (std::mem::take(&mut inner.ended), Arc::clone(&inner.snapshot))
     }
 
     pub fn pulled_snapshot_at(&self) -> Option<Instant> {

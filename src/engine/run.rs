@@ -192,7 +192,7 @@ impl Engine {
         self.batch = Batch::open(Arc::clone(&self.context), id, ts);
         self.chores.cancel();
         self.chores = Chores::start(&self.context, self.batch.id(), &self.courier);
-        self.context.mailbox.publish(self.batch.snapshot(), false);
+        self.context.mailbox.turn_over(summary.snapshot.clone(), self.batch.snapshot());
         summary
     }
 

@@ -1,5 +1,6 @@
 //! An observer's engine, as `lib/observer.js` drives it.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,6 +17,8 @@ use crate::engine::clock::now_ms;
 use crate::engine::{self, Handle, StartError};
 use crate::event::adapter;
 use crate::event::own::{Baseline, EndReason, Own, Warning};
+use crate::render::{Surface, View};
+use crate::state::snapshot::BatchState;
 
 /// The first words of the encoder's array say how to take the tape that follows.
 const HEADER_WORDS: usize = 3;
@@ -25,6 +28,7 @@ const ALTERED: u32 = 2;
 #[napi]
 pub struct Engine {
     handle: Rc<Handle>,
+    view: RefCell<View>,
 }
 
 #[napi]
@@ -48,7 +52,7 @@ impl Engine {
                 handle.close_for_exit();
             }
         })?;
-        Ok(Self { handle })
+        Ok(Self { handle, view: RefCell::default() })
     }
 
     /// By event type: which keys the encoder leaves out, and whether the event is urgent.
@@ -150,6 +154,18 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn snapshot(&self) -> String {
         self.handle.context.mailbox.latest().json.clone()
+    }
+
+    /// `{ frames, isOver }` as JSON: a frame for each batch that ended, and the latest.
+    #[napi(catch_unwind)]
+    pub fn render(&self, surface: String) -> Result<String> {
+        let surface: Surface = parse_options(&surface)?;
+        let (ended, latest) = self.handle.context.mailbox.take_unshown();
+        let mut view = self.view.borrow_mut();
+        let frames = (ended.iter().chain([&latest.snapshot]))
+            .map(|snapshot| view.frame(snapshot, None, surface, snapshot.state != BatchState::Live));
+        let is_over = latest.snapshot.state != BatchState::Live;
+        Ok(serde_json::json!({ "frames": frames.collect::<Vec<_>>(), "isOver": is_over }).to_string())
     }
 }
 

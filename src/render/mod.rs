@@ -2,12 +2,22 @@
 //!
 //! All text goes through a [`Line`], which is what keeps an agent's words from acting on the terminal.
 
+mod agents;
+mod changes;
 pub mod columns;
 pub mod cost;
+mod frame;
 mod glyphs;
 mod line;
+mod notes;
 pub mod status;
 mod style;
+pub mod table;
+mod totals;
 
+#[cfg(test)]
+mod tests;
+
+pub use self::frame::{Frame, Surface, View};
 pub use self::line::Line;
 pub use self::style::{Style, Tone};

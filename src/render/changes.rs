@@ -1,0 +1,88 @@
+//! The table's stand-in where nothing can be redrawn: a line for each thing that has changed.
+
+use foldhash::HashMap;
+
+use super::agents::full_name;
+use super::totals::{self, percent, seconds};
+use super::{Line, Tone, cost, notes, status};
+use crate::event::own::Warning;
+use crate::event::text::count;
+use crate::state::snapshot::{AgentRow, Health, Snapshot, Status};
+
+/// What has been said of one batch.
+#[derive(Default)]
+pub struct Changes {
+    /// By session, agent's name and sub-agent.
+    agents: HashMap<(String, String, Option<String>), Said>,
+    /// Whether each diagnostic had cleared, by id.
+    diagnostics: HashMap<u64, bool>,
+    warnings: Vec<Warning>,
+    health: Health,
+}
+
+#[derive(Default)]
+struct Said {
+    state: Option<(Status, Option<String>, u64)>,
+    compacted_at: Option<i64>,
+}
+
+impl Changes {
+    /// Each line begins with the batch's elapsed time. The last lines are the totals.
+    pub fn lines(&mut self, snapshot: &Snapshot, is_last: bool) -> Vec<Line> {
+        let mut lines = Vec::new();
+        snapshot.agents.iter().for_each(|row| self.agent(row, &mut lines));
+        for diagnostic in &snapshot.diagnostics {
+            let (was_cleared, is_cleared) =
+                (self.diagnostics.get(&diagnostic.id), diagnostic.cleared_at.is_some());
+            if was_cleared.is_none() {
+                lines.push(notes::diagnostic(diagnostic));
+            }
+            if is_cleared && was_cleared != Some(&true) {
+                lines.push(notes::remark(format!("No longer so: {}", diagnostic.message)));
+            }
+        }
+        self.diagnostics =
+            snapshot.diagnostics.iter().map(|raised| (raised.id, raised.cleared_at.is_some())).collect();
+
+        let new_warnings = snapshot.warnings.iter().filter(|warning| !self.warnings.contains(warning));
+        lines.extend(new_warnings.map(|warning| notes::warning(&warning.message)));
+        self.warnings.clone_from(&snapshot.warnings);
+        let before = std::mem::replace(&mut self.health, snapshot.health);
+        lines
+            .extend(notes::health(snapshot.health).filter(|now| Some(now) != notes::health(before).as_ref()));
+        if is_last {
+            lines.extend(Line::flow(totals::phrases(snapshot, usize::MAX), usize::MAX));
+        }
+        let stamp = Line::dim(format!("[{}] ", seconds(snapshot.elapsed_ms)));
+        lines.iter().map(|line| stamp.clone().then(line)).collect()
+    }
+
+    fn agent(&mut self, row: &AgentRow, lines: &mut Vec<Line>) {
+        let key = (row.session_id.clone(), row.agent_name.clone(), row.subagent_id.clone());
+        let said = self.agents.entry(key).or_default();
+        let state = Some((row.status, row.activity.clone(), row.metrics.api_calls));
+        if said.state != state {
+            said.state = state;
+            lines.extend(Line::flow(phrases(row), usize::MAX));
+        }
+        let compactions = row.compactions.iter().filter(|done| Some(done.ts) > said.compacted_at);
+        lines.extend(compactions.map(|done| notes::compaction(row, done)));
+        said.compacted_at = row.compactions.last().map(|done| done.ts);
+    }
+}
+
+fn phrases(row: &AgentRow) -> Vec<Line> {
+    let metrics = &row.metrics;
+    let name = Line::new(Tone::Bold, full_name(row)).with(Tone::Normal, " ");
+    let mut phrases = vec![name.then(&status::line(row.status, row.activity.as_deref()))];
+    phrases.extend(row.context.map(|context| Line::dim(format!("{} context", percent(context.utilization)))));
+    if metrics.api_calls > 0 {
+        let [input, output] =
+            [metrics.input_tokens, metrics.output_tokens].map(|number| cost::tokens(number, metrics, count));
+        phrases.push(Line::dim(format!("{input} in / {output} out")));
+        phrases.push(Line::dim(
+            metrics.estimated_cost.map_or(cost::UNAVAILABLE.into(), |_| cost::cell(metrics)),
+        ));
+    }
+    phrases
+}

@@ -1,0 +1,44 @@
+//! The live table: the agents, the batch's totals and the notes, sharing the rows of a terminal.
+
+use serde::Deserialize;
+
+use super::{Line, agents, notes, totals};
+use crate::state::snapshot::Snapshot;
+
+/// Any wider, and the eye loses the row between an agent and its cost.
+const MAX_COLUMNS: usize = 140;
+/// The titles and two rules.
+const DECORATION_ROWS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub struct Size {
+    pub columns: usize,
+    pub rows: usize,
+}
+
+/// Never wider or taller than `size`.
+pub fn lines(snapshot: &Snapshot, size: Size) -> Vec<Line> {
+    let width = size.columns.min(MAX_COLUMNS);
+    let mut footer = footer(snapshot, width);
+    footer.truncate((size.rows / 2).max(1));
+    let is_decorated = size.rows >= footer.len() + DECORATION_ROWS + 3;
+    let room = size.rows.saturating_sub(footer.len() + if is_decorated { DECORATION_ROWS } else { 0 });
+
+    // The notes may take what the agents leave, or else a third.
+    let notes =
+        notes::lines(snapshot, width, room.saturating_sub(snapshot.agents.len().max(1)).max(room / 3));
+    let mut lines = agents::lines(snapshot, width, room - notes.len());
+    if is_decorated {
+        lines.insert(1, Line::rule(width));
+        lines.push(Line::rule(width));
+    } else {
+        lines.remove(0);
+    }
+    lines.into_iter().chain(footer).chain(notes).take(size.rows).map(|line| line.fit(width)).collect()
+}
+
+/// What is said of the batch as a whole, most important first: a short terminal loses the last lines.
+fn footer(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+    let sections = [totals::phrases(snapshot, width)];
+    sections.into_iter().flat_map(|phrases| Line::flow(phrases, width)).collect()
+}

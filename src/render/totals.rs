@@ -1,0 +1,37 @@
+//! The batch line.
+
+use super::{Line, Tone, cost};
+use crate::event::text::{count, duration};
+use crate::state::snapshot::{BatchState, Snapshot};
+
+pub fn phrases(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+    let totals = &snapshot.totals;
+    let tokens = |write: fn(u64) -> String| {
+        let [input, output] =
+            [totals.input_tokens, totals.output_tokens].map(|number| cost::tokens(number, totals, write));
+        Line::new(Tone::Bold, "Batch total: ").with(Tone::Normal, format!("{input} input / {output} output"))
+    };
+    let cost = match cost::source(totals) {
+        Some(source) => Line::new(Tone::Bold, cost::cell(totals)).with(Tone::Normal, format!(" {source}")),
+        None => Line::new(if totals.api_calls == 0 { Tone::Dim } else { Tone::Warn }, cost::phrase(totals)),
+    };
+    let elapsed = Line::plain(format!("{} elapsed", seconds(snapshot.elapsed_ms)));
+    let crashed = (snapshot.state == BatchState::Crashed).then(|| Line::new(Tone::Bad, "crashed"));
+    let rate =
+        snapshot.cost_per_minute.map(|rate| format!("{}/min", cost::marked(Some(rate), totals.cost_source)));
+    let cache = totals.cache_hit_rate.map(|rate| format!("{} cache hits", percent(rate)));
+
+    let tokens =
+        Some(tokens(count)).filter(|exact| exact.width() <= width).unwrap_or_else(|| tokens(cost::compact));
+    let rates = [rate, cache].into_iter().flatten().map(Line::dim);
+    [tokens, cost, elapsed].into_iter().chain(crashed).chain(rates).collect()
+}
+
+/// In whole seconds: finer digits would only flicker.
+pub fn seconds(ms: u64) -> String {
+    if ms < 10_000 { format!("{}s", ms / 1000) } else { duration(ms) }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
