@@ -88,6 +88,7 @@ impl Batch {
             type_name: &type_name,
             id,
             subagent,
+            from_runtime: false,
             event,
         });
         if self.chunk.contents.events >= EVENTS_PER_WRITE || self.chunk.bytes.len() >= MAX_CHUNK_BYTES {
@@ -102,7 +103,17 @@ impl Batch {
 
     fn apply_own(&mut self, ts: i64, agent: &str, session: &str, own: Own) {
         let (line, event) = (self.lines + 1, Event::Own(Box::new(own)));
-        self.apply(&Record { ts, line, agent, session, type_name: "", id: None, subagent: None, event });
+        self.apply(&Record {
+            ts,
+            line,
+            agent,
+            session,
+            type_name: "",
+            id: None,
+            subagent: None,
+            from_runtime: false,
+            event,
+        });
     }
 
     #[inline]

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::adapter::{self, Facts};
+use foldhash::HashMap;
+
+use super::adapter::runtime::{self, Naming};
+use super::adapter::{self, EventType, Facts};
 use super::envelope::Envelope;
 use super::own::{self, FORMAT_VERSION, Own};
 use super::price::Pricer;
@@ -56,7 +59,13 @@ pub struct Interpreter {
     rules: Rules,
     /// Whether we wrote these lines, and so redacted them.
     is_ours: bool,
+    /// Whether our header says that the lines are a copy of the runtime's own log.
+    is_runtime_copy: bool,
     latest_ts: i64,
+    /// The session that bare events belong to: the latest to start.
+    session: String,
+    /// The agent that each such session has chosen.
+    agents: HashMap<String, String>,
 }
 
 /// The parts of a record that its line doesn't hold as they are.
@@ -66,48 +75,77 @@ pub struct Interpreted<'a> {
     session: Cow<'a, str>,
     type_name: Cow<'a, str>,
     subagent: Option<Cow<'a, str>>,
+    from_runtime: bool,
     event: Event,
 }
 
 impl Interpreter {
-    pub fn new(rules: Rules) -> Self {
-        Self { rules, is_ours: false, latest_ts: 0 }
+    /// `session` stands for the session of bare events that no start precedes.
+    pub fn new(rules: Rules, session: &str) -> Self {
+        let session = rules.redactor.redact(session).into();
+        Self {
+            rules,
+            is_ours: false,
+            is_runtime_copy: false,
+            latest_ts: 0,
+            session,
+            agents: HashMap::default(),
+        }
     }
 
     pub fn interpret<'a>(&mut self, line: &'a Envelope) -> Result<Interpreted<'a>, NewerFormat> {
         let stamped = || line.timestamp.as_ref()?.parse().ok().map(jiff::Timestamp::as_millisecond);
         let ts = line.ts.or_else(stamped).unwrap_or(self.latest_ts);
         self.latest_ts = ts;
+        let is_bare = line.ts.is_none() && line.session.is_none();
+        // Bare events that follow a log of ours in one file were never redacted.
+        let is_redacted = self.is_ours && !is_bare;
+        let from_runtime = is_bare || self.is_runtime_copy;
         let (event, inferred_subagent) = match adapter::event_type(&line.kind) {
             Some(event_type) => {
+                if is_bare {
+                    self.learn_names(event_type, line);
+                }
                 let logged = || serde_json::from_str(line.observe?).ok();
                 let extracted = || Facts::extract(event_type, line.data, ts, &self.rules.pricer, 0);
-                let facts = if event_type.has_facts() {
-                    logged().unwrap_or_else(extracted)
-                } else {
-                    Facts::default()
-                };
-                adapter::decode(
-                    event_type,
-                    line.data,
-                    facts,
-                    ts,
-                    Some(&self.rules.redactor).filter(|_| !self.is_ours),
-                )
+                let has_facts =
+                    if from_runtime { event_type.has_facts_in_runtime_log() } else { event_type.has_facts() };
+                let facts = if has_facts { logged().unwrap_or_else(extracted) } else { Facts::default() };
+                let redactor = Some(&self.rules.redactor).filter(|_| !is_redacted);
+                match from_runtime.then(|| runtime::decode(event_type, line.data, &facts, redactor)).flatten()
+                {
+                    Some(event) => (event, None),
+                    None => adapter::decode(event_type, line.data, facts, ts, redactor),
+                }
             }
             None if line.kind.starts_with(own::TYPE_PREFIX) => (self.own(line)?, None),
             None => (Event::Other, None),
         };
         let name =
-            |text: &'a str| if self.is_ours { Cow::Borrowed(text) } else { self.rules.redactor.redact(text) };
+            |text: &'a str| if is_redacted { Cow::Borrowed(text) } else { self.rules.redactor.redact(text) };
+        let chosen = || self.agents.get(&self.session).filter(|_| is_bare).cloned().map(Cow::Owned);
         Ok(Interpreted {
             ts,
-            agent: name(line.agent.as_deref().unwrap_or(UNNAMED)),
-            session: name(line.session.as_deref().unwrap_or_default()),
+            agent: line.agent.as_deref().map(name).or_else(chosen).unwrap_or(UNNAMED.into()),
+            session: if is_bare {
+                self.session.clone().into()
+            } else {
+                name(line.session.as_deref().unwrap_or_default())
+            },
+            from_runtime,
             type_name: name(&line.kind),
             subagent: line.agent_id.as_deref().map(name).or(inferred_subagent.map(Cow::Owned)),
             event,
         })
+    }
+
+    fn learn_names(&mut self, event_type: &EventType, line: &Envelope) {
+        match runtime::naming(event_type, line.data, &self.rules.redactor).filter(|_| line.agent_id.is_none())
+        {
+            Some(Naming::Session(id)) => self.session = id,
+            Some(Naming::Agent(name)) => drop(self.agents.insert(self.session.clone(), name)),
+            None => {}
+        }
     }
 
     fn own(&mut self, line: &Envelope) -> Result<Event, NewerFormat> {
@@ -117,6 +155,7 @@ impl Interpreter {
                 return Err(NewerFormat(version));
             }
             self.is_ours = true;
+            self.is_runtime_copy = header["fromRuntime"] == true;
         }
         Ok(Event::Own(Box::new(Own::parse(&line.kind, line.data).unwrap_or(Own::Unknown))))
     }
@@ -133,6 +172,7 @@ impl Interpreted<'_> {
             type_name: &self.type_name,
             id: line.id.as_deref(),
             subagent: self.subagent.as_deref(),
+            from_runtime: self.from_runtime,
             event: self.event,
         })
     }

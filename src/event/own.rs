@@ -68,6 +68,9 @@ pub struct Header {
     pub slow_after_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<Budget>,
+    /// Whether the events were copied from the Copilot runtime's own log.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_runtime: bool,
 }
 
 impl Default for Header {
@@ -78,6 +81,7 @@ impl Default for Header {
             capture: Capture::default(),
             slow_after_ms: DEFAULT_SLOW_AFTER_MS,
             budget: None,
+            from_runtime: false,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use genai_prices::{PriceRequest, Usage, UsageKey};
 
-use super::usage::{Call, Money, Price, PriceSource, Tokens};
+use super::usage::{Call, Counted, Money, Price, PriceSource, Tokens};
 use crate::config::{Rate, Settings};
 
 #[derive(Clone, Debug, Default)]
@@ -25,10 +25,29 @@ impl Pricer {
         // A provider of the user's own leaves the SDK's field at 0, which doesn't mean free.
         let sdk_usd = call.sdk_cost.filter(|&usd| self.sdk_cost_is_usd && usd > 0.0);
         let model = call.model.as_deref().filter(|_| call.has_usage);
+        let one = Counted { calls: 1, tokens: call.tokens };
         (call.billed.map(from(PriceSource::Credits)))
             .or_else(|| sdk_usd.map(Money::from_usd).map(from(PriceSource::SdkCost)))
             .or_else(|| Some(at_rate(self.rates.get(model?)?, call.tokens)).map(from(PriceSource::Rates)))
-            .or_else(|| listed(model?, call, ts).map(from(PriceSource::PriceList)))
+            .or_else(|| listed(model?, one, call.own_provider, ts).map(from(PriceSource::PriceList)))
+    }
+
+    /// The price of calls that are known only by their sum.
+    pub fn price_many(
+        &self,
+        model: &str,
+        sum: Counted,
+        own_provider: Option<bool>,
+        ts: i64,
+    ) -> Option<Price> {
+        if sum.tokens.total() == 0 {
+            return None;
+        }
+        let (nano_credits, source) = match self.rates.get(model) {
+            Some(rate) => (at_rate(rate, sum.tokens), PriceSource::Rates),
+            None => (listed(model, sum, own_provider, ts)?, PriceSource::PriceList),
+        };
+        Some(Price { nano_credits, source })
     }
 }
 
@@ -36,7 +55,7 @@ impl Pricer {
 pub fn load_price_list(ts: i64) {
     // One model that it has, and one for which it is searched to its end.
     for model in ["gpt-4.1", "unlisted"] {
-        listed(model, &Call::default(), ts);
+        listed(model, Counted::default(), None, ts);
     }
 }
 
@@ -58,17 +77,25 @@ fn at_rate(rate: &Rate, tokens: Tokens) -> Money {
     Money(u64::try_from((per_thousand + 500) / 1000).unwrap_or(u64::MAX))
 }
 
-fn listed(model: &str, &Call { tokens, own_provider, .. }: &Call, ts: i64) -> Option<Money> {
+/// Prices the mean call, since many models cost more by the token once a call's input passes some size.
+fn listed(
+    model: &str,
+    Counted { calls, tokens }: Counted,
+    own_provider: Option<bool>,
+    ts: i64,
+) -> Option<Money> {
+    let calls = calls.max(1) as f64;
     let usage = Usage::from([
-        (UsageKey::INPUT_TOKENS, whole_input(tokens) as f64),
-        (UsageKey::OUTPUT_TOKENS, tokens.output as f64),
-        (UsageKey::CACHE_READ_TOKENS, tokens.cache_read as f64),
-        (UsageKey::CACHE_WRITE_TOKENS, tokens.cache_write as f64),
+        (UsageKey::INPUT_TOKENS, whole_input(tokens) as f64 / calls),
+        (UsageKey::OUTPUT_TOKENS, tokens.output as f64 / calls),
+        (UsageKey::CACHE_READ_TOKENS, tokens.cache_read as f64 / calls),
+        (UsageKey::CACHE_WRITE_TOKENS, tokens.cache_write as f64 / calls),
     ]);
     let when = UNIX_EPOCH.checked_add(Duration::from_millis(ts.max(0) as u64))?;
     let request = || PriceRequest::new(model, &usage).with_timestamp(when);
-    let price =
-        |request| genai_prices::calculate(&request).ok().map(|price| Money::from_usd(price.total_price));
+    let price = |request| {
+        genai_prices::calculate(&request).ok().map(|price| Money::from_usd(price.total_price * calls))
+    };
     let (copilots, makers) = (|| price(request().with_provider_id("github-copilot")), || price(request()));
     // Copilot lists some models as free with a subscription, which holds only for calls that went to Copilot.
     let copilots = || copilots().filter(|price| price.0 > 0 || own_provider == Some(false));

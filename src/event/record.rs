@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::own::Own;
-use super::usage::{Call, Money, Totals};
+use super::usage::{Call, Counted, Money, Price, Totals};
 
 pub struct Record<'a> {
     /// Milliseconds since the epoch.
@@ -17,6 +17,8 @@ pub struct Record<'a> {
     pub type_name: &'a str,
     pub id: Option<&'a str>,
     pub subagent: Option<&'a str>,
+    /// Whether it is from the runtime's own log or a copy of one, and so lacks its ephemeral neighbours.
+    pub from_runtime: bool,
     pub event: Event,
 }
 
@@ -77,6 +79,7 @@ pub enum Event {
     },
     Answer {
         request_id: String,
+        denied: bool,
     },
     SubagentStart(Box<SubagentStart>),
     SubagentEnd {
@@ -95,6 +98,10 @@ pub enum Event {
         message: String,
     },
     Shutdown(Box<Shutdown>),
+    /// The session's credits so far. Like the next, it is read only from the runtime's own log.
+    Checkpoint(Money),
+    /// The agent has declared its task done, so no turn follows this one.
+    LastTurn,
     Own(Box<Own>),
     /// A sign of life, and no more.
     Other,
@@ -209,6 +216,33 @@ pub struct Shutdown {
     pub premium_requests: Option<f64>,
     pub api_duration_ms: Option<u64>,
     pub code_changes: Option<CodeChanges>,
+    /// Empty but in the runtime's own log.
+    pub report: Report,
+}
+
+/// A shutdown's running totals, in as much detail as it gives.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub shares: Vec<Share>,
+    pub counted_since: Option<u64>,
+}
+
+/// One model's totals.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Share {
+    /// `None` for the whole session, of which the agents' shares are parts.
+    pub owner: Option<Owner>,
+    pub model: String,
+    pub counted: Counted,
+    pub billed: Option<Money>,
+    pub estimate: Option<Price>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    Main,
+    Subagent { id: String, name: Option<String> },
 }
 
 /// The runtime's count of a session's edits.

@@ -9,6 +9,7 @@ mod clock;
 mod diagnostics;
 pub mod metrics;
 pub mod output;
+mod runtime;
 mod seen;
 mod session;
 pub mod snapshot;
@@ -59,6 +60,10 @@ pub struct State {
     quota: Option<Quota>,
     losses: Losses,
     invalid_usage: u64,
+    /// In the runtime's own log, the session of the latest record.
+    current: Option<usize>,
+    /// A session whose diagnostics stand though it is at rest, and until when.
+    pause: Option<(usize, i64)>,
 }
 
 impl State {
@@ -75,6 +80,9 @@ impl State {
     #[inline]
     pub fn advance(&mut self, ts: i64, out: &mut Vec<Output>) {
         let target = self.clock.at(ts);
+        if self.pause.is_some() {
+            self.outlast_pause(target, out);
+        }
         if target > self.clock.now && self.is_busy() {
             self.check_until(target, out);
         }
@@ -100,6 +108,9 @@ impl State {
     pub fn apply(&mut self, record: &Record, out: &mut Vec<Output>) {
         if let Event::Own(own) = &record.event {
             return self.apply_own(own, record, out);
+        }
+        if record.from_runtime {
+            return self.apply_from_runtime(record, out);
         }
         let sighting = self.seen.note(record);
         if sighting == Sighting::Recent {
@@ -184,7 +195,7 @@ impl State {
             } else {
                 self.busy.insert(index)
             };
-            if session.busy.is_empty() && self.diagnostics.is_standing(index) {
+            if session.busy.is_empty() && self.diagnostics.is_standing(index) && self.pause.is_none() {
                 self.review(index, at);
             }
         }
@@ -274,8 +285,10 @@ impl State {
     pub fn cut_off(&mut self, out: &mut Vec<Output>) {
         if self.phase == BatchState::Live {
             // A log that something else wrote never has a last record, so only unfinished work tells of a crash.
-            let has_crashed = self.header.is_some() || self.is_busy();
-            self.leave_all(Agent::cut_off, &mut self.clock.moment(self.latest.1, out));
+            let has_crashed = (self.header.is_some() && !self.is_from_runtime()) || self.is_busy();
+            let at = &mut self.clock.moment(self.latest.1, out);
+            self.leave_all(Agent::cut_off, at);
+            self.end_pause(at);
             self.phase = if has_crashed { BatchState::Crashed } else { BatchState::Finished };
         }
     }

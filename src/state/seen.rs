@@ -28,12 +28,16 @@ pub enum Sighting {
 }
 
 impl Seen {
+    /// For the runtime's logs, which people collect into files that can hold a whole session twice.
+    pub fn is_new_for_ever(&mut self, record: &Record) -> bool {
+        record.id.filter(|id| !id.is_empty()).is_none_or(|id| self.accounted.insert(hash(record, id)))
+    }
+
     pub fn note(&mut self, record: &Record) -> Sighting {
         let Some(id) = record.id.filter(|id| !id.is_empty() && record.event != Event::Other) else {
             return Sighting::First;
         };
-        let seed = xxh3_64(record.session.as_bytes()) ^ xxh3_64(record.type_name.as_bytes());
-        let hash = xxh3_64_with_seed(id.as_bytes(), seed);
+        let hash = hash(record, id);
         if !self.recent.insert(hash) {
             return Sighting::Recent;
         }
@@ -49,4 +53,10 @@ impl Seen {
         );
         if is_accounted && !self.accounted.insert(hash) { Sighting::Old } else { Sighting::First }
     }
+}
+
+#[inline]
+fn hash(record: &Record, id: &str) -> u64 {
+    let seed = xxh3_64(record.session.as_bytes()) ^ xxh3_64(record.type_name.as_bytes());
+    xxh3_64_with_seed(id.as_bytes(), seed)
 }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::agent::{Agent, Outcome};
 use super::metrics::Ledger;
 use super::output::{Moment, Output, Who};
+use super::runtime::Inferred;
 use super::snapshot::{AgentRow, PromptRow, SessionRow, ShutdownModel, ShutdownRow};
 use super::validation::Validator;
 use crate::event::own::{Baseline, Subagent};
@@ -24,17 +25,19 @@ pub struct Session {
     pub validator: Validator,
     /// Whether it may yet send events.
     pub is_open: bool,
+    /// For a session of the runtime's own log.
+    pub inferred: Option<Box<Inferred>>,
     /// Sub-agents by their id, and by the id of the call that started them.
     subagents: HashMap<String, usize>,
     workspace: Option<Workspace>,
     shutdown: Option<Shutdown>,
-    prompt: Option<Prompt>,
+    pub prompt: Option<Prompt>,
     /// `slowAfterMs`
     window: i64,
 }
 
 /// A prompt from outside, and all that it has cost.
-struct Prompt {
+pub struct Prompt {
     ts: i64,
     text: Option<String>,
     tally: Tally,
@@ -48,6 +51,7 @@ impl Session {
             ledger: Ledger::default(),
             validator,
             is_open: true,
+            inferred: None,
             subagents: HashMap::default(),
             workspace: None,
             shutdown: None,
@@ -66,7 +70,7 @@ impl Session {
 
     /// The agent that a record is about, which is made if it is new.
     pub fn agent_of(&mut self, record: &Record, now: i64) -> usize {
-        if let Event::Answer { request_id } = &record.event
+        if let Event::Answer { request_id, .. } = &record.event
             && let Some(&asker) = self.busy.iter().find(|&&index| self.agents[index].has_asked(request_id))
         {
             return asker;
@@ -198,9 +202,10 @@ impl Session {
         if let Some(error) = &shutdown.error {
             self.update(MAIN, at, |agent, at| agent.stop(Some(Outcome::Failed(error.clone())), at));
         }
+        let is_taken_from_totals = self.close_leg(Some(shutdown), at);
         // Whoever is still at work was stopped on purpose.
         self.leave(|agent| agent.cut_off().map(|_| Outcome::Aborted), at);
-        if let Some(totals) = &shutdown.totals {
+        if let Some(totals) = shutdown.totals.as_ref().filter(|_| !is_taken_from_totals) {
             self.validator.shutdown(totals);
         }
         self.shutdown = Some(shutdown.clone());
@@ -208,6 +213,7 @@ impl Session {
 
     /// Ends every agent's work and span, children first.
     pub fn leave(&mut self, outcome: fn(&Agent) -> Option<Outcome>, at: &mut Moment) {
+        self.close_leg(None, at);
         for index in (0..self.agents.len()).rev() {
             self.update(index, at, |agent, at| agent.leave(outcome(agent), at));
         }
@@ -248,13 +254,14 @@ impl Session {
         {
             children[parent].push(index);
         }
-        let mut stack = vec![(MAIN, 0)];
+        let (mut stack, provisional) = (vec![(MAIN, 0)], self.provisional());
         while let Some((index, depth)) = stack.pop() {
             let agent = &self.agents[index];
             let at_work =
                 children[index].iter().map(|&child| &self.agents[child]).filter(|child| child.is_busy());
             let waits_for: Vec<_> = at_work.take(10).map(|child| child.who().name()).collect();
-            rows.push(agent.row(agent.parent.map(|parent| &self.agents[parent]), depth, &waits_for, now));
+            let row = agent.row(agent.parent.map(|parent| &self.agents[parent]), depth, &waits_for, now);
+            rows.extend(self.amend(index, row, &provisional));
             stack.extend(children[index].iter().rev().map(|&child| (child, depth + 1)));
         }
     }
@@ -264,7 +271,7 @@ impl Session {
             session_id: self.who().session.clone(),
             agent_name: self.who().agent.clone(),
             workspace: self.workspace.clone(),
-            metrics: self.ledger.metrics(),
+            metrics: self.ledger_so_far().metrics(),
             validation: self.validator.validation(),
             shutdown: self.shutdown.as_ref().map(shutdown_row),
         }

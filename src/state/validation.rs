@@ -46,6 +46,7 @@ const NO_SHUTDOWN: &str = "the session reported no totals at a shutdown";
 const CUT_SHORT: &str = "a leg of the session ended without a shutdown";
 const WITHHELD: &str = "the provider reported no usage for some calls";
 const UNKNOWN_PAST: &str = "the totals from before the session was resumed are unknown";
+const ONLY_TOTALS: &str = "the log holds no usage per call to compare with the totals";
 const REWOUND: &str = "the session was rewound";
 
 #[derive(Clone, Debug, Default)]
@@ -107,6 +108,17 @@ impl Validator {
         }
     }
 
+    /// Ends a leg whose usage, if it `had_any`, could only be taken from the runtime's totals.
+    pub fn adopt(&mut self, totals: Option<&Totals>, had_any: bool) {
+        self.leg.clear();
+        if had_any {
+            self.gap = Some(ONLY_TOTALS);
+        }
+        if let Some(totals) = totals {
+            (self.base, self.doubt, self.has_past) = (totals.clone(), None, true);
+        }
+    }
+
     pub fn rewind(&mut self) {
         self.doubt = Some(REWOUND);
     }
@@ -136,6 +148,9 @@ impl Validator {
             differences: Vec::new(),
         };
         match (self.verdict.status, self.gap.or((!self.leg.is_empty()).then_some(CUT_SHORT))) {
+            (ValidationStatus::Unavailable, Some(ONLY_TOTALS)) => {
+                because(ValidationStatus::Unavailable, ONLY_TOTALS)
+            }
             (ValidationStatus::Unavailable, _) => because(ValidationStatus::Unavailable, NO_SHUTDOWN),
             (ValidationStatus::Match, Some(gap)) => because(ValidationStatus::Incomplete, gap),
             _ => self.verdict.clone(),

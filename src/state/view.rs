@@ -24,7 +24,7 @@ impl State {
             .iter()
             .flat_map(|session| &session.agents)
             .filter_map(|agent| agent.failure.as_ref());
-        let (totals, elapsed_ms) = (self.ledger.metrics(), self.clock.elapsed_ms());
+        let (totals, elapsed_ms) = (self.ledger_so_far().metrics(), self.clock.elapsed_ms());
         let losses = self.losses.zip(unlogged, u64::saturating_add);
         Snapshot {
             batch_id: self.batch_id.clone(),

@@ -44,7 +44,8 @@ impl Warnings {
     pub fn about_charge(&mut self, Charge { model, tally, .. }: &Charge) -> Option<Output> {
         if tally.calls_without_usage > 0 {
             self.once("usage_missing", model, || {
-                format!("{model} reported no usage for a call, so tokens and cost are understated.")
+                let what = if tally.calls_without_price > 0 { "tokens and cost" } else { "tokens" };
+                format!("{model} reported no usage for a call, so {what} are understated.")
             })
         } else if tally.calls_without_price > 0 {
             self.once("cost_unavailable", model, || {

@@ -1,6 +1,7 @@
 //! The log folder and its files.
 
 pub mod batch_id;
+pub mod copilot;
 mod files;
 pub mod folder;
 pub mod history;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::batch_id::BatchId;
+use super::copilot::{self, Presence};
 use super::folder::Folder;
 use super::lock::BatchLock;
 use super::scan::{Access, Scanner};
@@ -28,7 +29,8 @@ pub struct Records {
 
 impl Records {
     pub fn new(name: &str, scanner: Scanner, rules: Rules) -> Self {
-        Self { scanner, name: name.into(), interpreter: Interpreter::new(rules) }
+        let interpreter = Interpreter::new(rules, title(Path::new(name)).unwrap_or_default());
+        Self { scanner, name: name.into(), interpreter }
     }
 
     /// Lends the next record and its line to `take`; `None` at the end.
@@ -64,7 +66,7 @@ impl Reading {
     }
 
     pub fn new(records: Records, path: Option<&Path>) -> Self {
-        let state = State::new(path.and_then(batch_name).unwrap_or_default());
+        let state = State::new(path.and_then(title).unwrap_or_default());
         Self { records, state, outputs: Vec::new(), line: 0, path: path.map(Into::into) }
     }
 
@@ -94,7 +96,7 @@ impl Reading {
         Ok(())
     }
 
-    /// Whether an observer is still writing the log.
+    /// Whether an observer or the runtime is still writing the log.
     pub fn is_live(&self) -> bool {
         self.path.as_deref().is_some_and(is_live)
     }
@@ -102,7 +104,11 @@ impl Reading {
     /// Nothing more will come: closes what a crash left open.
     pub fn end(&mut self) {
         self.outputs.clear();
-        self.state.cut_off(&mut self.outputs);
+        if self.path.as_deref().is_some_and(|log| copilot::presence(log) == Presence::Dead) {
+            self.state.kill(&mut self.outputs);
+        } else {
+            self.state.cut_off(&mut self.outputs);
+        }
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -134,6 +140,12 @@ impl Reading {
 
 pub fn is_live(log: &Path) -> bool {
     locate(log).is_some_and(|(folder, id)| BatchLock::is_live(&folder, &id))
+        || copilot::presence(log) == Presence::Running
+}
+
+/// What a log goes by until a header names its batch.
+pub fn title(log: &Path) -> Option<&str> {
+    copilot::session_id(log).or_else(|| batch_name(log))
 }
 
 fn batch_name(log: &Path) -> Option<&str> {

@@ -85,7 +85,10 @@ fn event(kind: Kind, data: &Fields) -> Event {
             call_id: data.name("toolCallId"),
             text: ["question", "message", "summary"].iter().find_map(|key| data.text(key)),
         },
-        Kind::Answer => Event::Answer { request_id: id("requestId") },
+        Kind::Answer => Event::Answer {
+            request_id: id("requestId"),
+            denied: data.object("result").string("kind").is_some_and(|kind| kind.starts_with("denied")),
+        },
         Kind::SubagentStart => Event::SubagentStart(Box::new(SubagentStart {
             call_id: data.name("toolCallId"),
             parent: data.name("parentId"),

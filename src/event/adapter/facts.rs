@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::Fields;
 use super::types::{EventType, Kind};
-use super::{tools, usage};
+use super::{runtime, tools, usage};
 use crate::event::price::Pricer;
 use crate::event::record::ToolClass;
 use crate::event::usage::Price;
@@ -26,6 +26,9 @@ pub struct Facts {
     pub exit_code: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shell: Option<String>,
+    /// In the runtime's own log, the price of each model's totals at a shutdown: the session's, then each agent's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub estimates: Vec<Option<Price>>,
 }
 
 impl Facts {
@@ -34,6 +37,7 @@ impl Facts {
         match event_type.kind {
             Kind::ToolStart => of_tool_start(&data, salt),
             Kind::ToolEnd => of_tool_end(&data, salt),
+            Kind::Shutdown => Self { estimates: runtime::estimates(&data, pricer, ts), ..Self::default() },
             kind => {
                 let price =
                     usage::call_fields(kind, data).and_then(|call| pricer.price(&usage::call(&call), ts));

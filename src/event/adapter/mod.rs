@@ -4,6 +4,7 @@ mod allowed;
 mod decode;
 mod facts;
 mod fields;
+pub mod runtime;
 mod tools;
 mod types;
 mod usage;

@@ -45,6 +45,9 @@ pub enum Kind {
     Abort,
     Error,
     Shutdown,
+    AgentChoice,
+    Checkpoint,
+    TaskEnd,
     Other,
 }
 
@@ -67,6 +70,11 @@ impl EventType {
             self.kind,
             Kind::Usage | Kind::UsageRecord | Kind::CompactionEnd | Kind::ToolStart | Kind::ToolEnd
         )
+    }
+
+    /// Whether it has facts in the runtime's own log, where a shutdown's totals may need a price.
+    pub fn has_facts_in_runtime_log(&self) -> bool {
+        self.has_facts() || self.kind == Kind::Shutdown
     }
 
     /// Whether the event is worth waking the engine for: a budget or a person may be waiting on it.
@@ -94,7 +102,8 @@ const TYPES: &[Row] = &[
     ("session.model_change", Kind::ModelChange, &[], "newModel previousModel"),
     ("session.usage_info", Kind::Context, &[], "#"),
     ("session.usage_record", Kind::UsageRecord, &[], "usage.# usage.model usage.apiCallId usage.parentToolCallId usage.copilotUsage.#"),
-    ("session.usage_checkpoint", Kind::Other, &[], "#"),
+    ("session.usage_checkpoint", Kind::Checkpoint, &[], "#"),
+    ("session.task_complete", Kind::TaskEnd, &[], "#"),
     ("session.compaction_start", Kind::CompactionStart, &[], "# trigger"),
     ("session.compaction_complete", Kind::CompactionEnd, &[], "# trigger compactionTokensUsed.# compactionTokensUsed.model compactionTokensUsed.copilotUsage.#"),
     ("session.snapshot_rewind", Kind::Rewind, &[], "#"),
@@ -140,6 +149,7 @@ const TYPES: &[Row] = &[
     ("elicitation.completed", Kind::Answer, &[], "requestId"),
     ("exit_plan_mode.requested", Kind::AskUser, &[], "requestId"),
     ("exit_plan_mode.completed", Kind::Answer, &[], "requestId"),
+    ("subagent.selected", Kind::AgentChoice, &[], "agentName"),
     ("subagent.started", Kind::SubagentStart, &[], "toolCallId parentId agentName agentDisplayName model executionMode"),
     ("subagent.completed", Kind::SubagentEnd, &[], "# toolCallId agentName agentDisplayName model"),
     ("subagent.failed", Kind::SubagentFailure, &[], "# toolCallId agentName agentDisplayName model"),

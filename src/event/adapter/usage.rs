@@ -2,7 +2,7 @@
 
 use super::fields::Fields;
 use super::types::Kind;
-use crate::event::record::{CodeChanges, Quota, Shutdown};
+use crate::event::record::{CodeChanges, Quota, Report, Shutdown};
 use crate::event::usage::{Call, Counted, Money, Tokens, Totals};
 
 const TOKEN_KEYS: [&str; 5] =
@@ -74,6 +74,7 @@ pub fn shutdown(data: &Fields) -> Shutdown {
         premium_requests: data.number("totalPremiumRequests"),
         api_duration_ms: data.amount("totalApiDurationMs"),
         code_changes: data.raw("codeChanges").map(|_| code_changes(&data.object("codeChanges"))),
+        report: Report::default(),
     }
 }
 
@@ -85,12 +86,14 @@ pub fn runtime_totals(json: &str) -> Option<Totals> {
 fn totals(data: &Fields) -> Option<Totals> {
     data.raw("modelMetrics")?;
     let models = data.object("modelMetrics");
-    let counted = models.objects().map(|(model, metrics)| {
-        let usage = metrics.object("usage");
-        let calls = metrics.object("requests").count("count").unwrap_or(0);
-        (model, Counted { calls, tokens: tokens(TOKEN_KEYS.map(|key| usage.count(key))) })
-    });
-    Some(counted.collect())
+    Some(models.objects().map(|(model, metrics)| (model, counted(&metrics))).collect())
+}
+
+/// One model's entry in the runtime's totals.
+pub fn counted(metrics: &Fields) -> Counted {
+    let usage = metrics.object("usage");
+    let calls = metrics.object("requests").count("count").unwrap_or(0);
+    Counted { calls, tokens: tokens(TOKEN_KEYS.map(|key| usage.count(key))) }
 }
 
 fn code_changes(changes: &Fields) -> CodeChanges {

@@ -40,6 +40,8 @@ pub struct Calls {
     pub awaiting: Awaiting,
     /// Whether the runtime tells when each call starts.
     pub are_announced: bool,
+    /// Whether a call without usage is left for the runtime's totals to account for.
+    pub await_totals: bool,
     pub failures: Option<Failures>,
     pub compacting_since: Option<i64>,
     pub compactions: VecDeque<CompactionRow>,
@@ -203,7 +205,8 @@ impl Calls {
         match (self.attempt.take(), std::mem::take(&mut self.awaiting)) {
             (Some(Attempt { start, succeeded_at: Some(end), is_charged: false }), _) => {
                 let span = self.charged(SpanKind::Model, &Call::default(), Some(start), spans, at);
-                emit(Span { end: end + at.skew, ..span }, at);
+                let charge = span.charge.clone().filter(|_| !self.await_totals);
+                emit(Span { end: end + at.skew, charge, ..span }, at);
             }
             (Some(Attempt { is_charged: false, .. }), Awaiting::Call(start) | Awaiting::Stream(start)) => {
                 let span = spans.step(SpanKind::Model, self.model_name(), start, at);
@@ -235,7 +238,7 @@ impl Calls {
         Span { charge: Some(charge), ..spans.step(kind, model, start, at) }
     }
 
-    fn model_name(&self) -> &str {
+    pub fn model_name(&self) -> &str {
         self.model.as_deref().unwrap_or("unknown")
     }
 }

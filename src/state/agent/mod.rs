@@ -4,6 +4,7 @@ mod calls;
 mod finding;
 mod repeats;
 mod row;
+mod runtime;
 mod spans;
 mod timeline;
 mod tools;
@@ -51,7 +52,7 @@ pub struct Agent {
     /// Whether it is busy only because of a compaction that began from idle. No idle event follows one.
     only_compacts: bool,
     last_event: String,
-    last_event_at: i64,
+    pub last_event_at: i64,
     calls: Calls,
     tools: Tools,
     circles: Circles,
@@ -90,6 +91,7 @@ impl Agent {
         let spans = Spans::new(who.clone(), Some(call.unwrap_or_else(|| self.spans.own_id(now))));
         let mut child = Self { parent: Some(index), spans, ..Self::new(who, now) };
         child.calls.are_announced = self.calls.are_announced;
+        child.calls.await_totals = self.calls.await_totals;
         child
     }
 
@@ -199,7 +201,7 @@ impl Agent {
                 let (request_id, call_id, text) = (request_id.clone(), call_id.clone(), text.clone());
                 tools.ask(Ask { kind: *kind, request_id, call_id, text, since: at.now });
             }
-            Event::Answer { request_id } => {
+            Event::Answer { request_id, .. } => {
                 tools.close_asks(|ask| ask.request_id == *request_id, &Ending::Done, spans, at);
             }
             _ => {}

@@ -64,6 +64,8 @@ impl Scanner {
         if path.is_dir() {
             return Err(ScanError::new(&name, Cause::Folder));
         }
+        // The runtime may resume a closed session at any moment, and a rewind shortens its file.
+        let access = if super::copilot::is_runtime_file(path) { Access::Stream } else { access };
         match File::open(path).and_then(|file| Lines::of_file(file, access)) {
             Ok(lines) => Ok(Self::new(name, lines)),
             Err(error) => Err(ScanError::new(&name, error.into())),

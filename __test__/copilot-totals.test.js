@@ -1,0 +1,172 @@
+'use strict'
+
+// Older runtimes tell of usage only in running totals, at a shutdown or a checkpoint.
+
+const assert = require('node:assert/strict')
+const { describe, test } = require('node:test')
+const { summarize } = require('squad-observe')
+const { RuntimeLog, metric } = require('./support/runtime-log.js')
+
+const ended = (log) => summarize(log.write())
+const running = (log) => summarize(log.write({ pid: process.pid }))
+const gpt = (...figures) => ({ 'gpt-4.1': metric(...figures) })
+const costs = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.estimatedCost]))
+
+/** Calls, those without usage, input tokens, dollars, and where the dollars came from. */
+const figures = ({ totals }) =>
+  ['apiCalls', 'callsWithoutUsage', 'inputTokens', 'estimatedCost', 'costSource'].map((key) => totals[key])
+
+describe('until a shutdown', () => {
+  test('calls are counted, and their usage is unknown', async () => {
+    const summary = await running(new RuntimeLog().prompt().delegate('ripley').turn())
+    assert.deepEqual([figures(summary), summary.warnings], [[3, 3, 0, null, 'unavailable'], []])
+  })
+
+  test('the last checkpoint is the cost, and a lower bound once more calls follow', async () => {
+    const log = new RuntimeLog().prompt().turn().checkpoint(2).prompt().turn().checkpoint(5)
+    assert.deepEqual(figures(await running(log)), [2, 2, 0, 0.05, 'billed'])
+    log.prompt().tool('bash', {})
+    assert.deepEqual(figures(await running(log)), [3, 3, 0, 0.05, 'partial'])
+    assert.deepEqual(figures(await ended(log)), [3, 3, 0, 0.05, 'partial'])
+    assert.deepEqual(costs(await ended(log)), { squad: 0.05 })
+  })
+
+  test("a team's checkpoint is unattributed, until a shutdown splits it", async () => {
+    const log = new RuntimeLog().prompt().delegate('ripley').turn().checkpoint(5)
+    assert.deepEqual(costs(await running(log)), { squad: null, ripley: null, unattributed: 0.05 })
+    const agentMetrics = {
+      main: { modelMetrics: gpt(2, 20, 2, 2) },
+      ripley: { modelMetrics: gpt(1, 10, 1, 3) },
+    }
+    const summary = await ended(log.shutdown(gpt(3, 30, 3, 5), { credits: 5, agentMetrics }))
+    assert.deepEqual(costs(summary), { squad: 0.02, ripley: 0.03 })
+    assert.deepEqual([figures(summary), summary.warnings], [[3, 0, 30, 0.05, 'billed'], []])
+  })
+})
+
+describe("a shutdown's totals", () => {
+  test('are unattributed where a team worked and they name no agent', async () => {
+    const log = new RuntimeLog().prompt().delegate('ripley').turn()
+    const summary = await ended(log.shutdown(gpt(3, 30, 3, 5), { credits: 5 }))
+    assert.deepEqual(costs(summary), { squad: null, ripley: null, unattributed: 0.05 })
+    assert.deepEqual([figures(summary), summary.warnings], [[3, 0, 30, 0.05, 'billed'], []])
+  })
+
+  test("leave unattributed what the agents' figures don't cover", async () => {
+    const log = new RuntimeLog().prompt().delegate('ripley').turn()
+    log.shutdown(gpt(3, 30, 3, 5), { credits: 5, agentMetrics: { main: { modelMetrics: gpt(2, 20, 2, 2) } } })
+    assert.deepEqual(costs(await ended(log)), { squad: 0.02, ripley: null, unattributed: 0.03 })
+  })
+
+  test('are billed when only the whole session has credits', async () => {
+    const models = { ...gpt(1, 10, 1), 'claude-haiku-4.5': metric(1, 10, 1) }
+    const summary = await ended(new RuntimeLog().prompt().turn().shutdown(models, { credits: 7 }))
+    assert.deepEqual([figures(summary), summary.warnings], [[2, 0, 20, 0.07, 'billed'], []])
+  })
+
+  test('price the mean call, not the sum as one call', async () => {
+    const cost = async (calls, inputTokens) => {
+      const log = new RuntimeLog()
+        .prompt()
+        .turn()
+        .shutdown({ 'gemini-2.5-pro': metric(calls, inputTokens, 0) })
+      return (await ended(log)).totals.estimatedCost
+    }
+    const one = await cost(1, 100_000)
+    assert.ok(Math.abs((await cost(10, 1_000_000)) - 10 * one) < 1e-9)
+    assert.ok((await cost(1, 1_000_000)) > 11 * one, 'the model is tiered by input size')
+  })
+
+  test('of no tokens are calls without usage', async () => {
+    const summary = await ended(
+      new RuntimeLog()
+        .prompt()
+        .turn()
+        .shutdown(gpt(1, 0, 0)),
+    )
+    assert.deepEqual(figures(summary), [1, 1, 0, null, 'unavailable'])
+  })
+
+  test('are not charged to the last of several prompts', async () => {
+    const log = new RuntimeLog()
+      .prompt()
+      .turn()
+      .prompt()
+      .turn()
+      .shutdown(gpt(2, 20, 2, 5), { credits: 5 })
+    assert.deepEqual((await ended(log)).costliestPrompts, [])
+  })
+})
+
+describe('across resumes', () => {
+  const firstLeg = () =>
+    new RuntimeLog()
+      .prompt()
+      .turn()
+      .prompt()
+      .turn()
+      .shutdown(gpt(2, 200, 20, 2), { credits: 2 })
+      .resume()
+
+  test('cumulative totals count once', async () => {
+    const log = firstLeg().prompt().turn().checkpoint(3)
+    assert.deepEqual(figures(await running(log)), [3, 1, 200, 0.03, 'billed'])
+    log
+      .shutdown(gpt(3, 300, 30, 3), { credits: 3 })
+      .resume()
+      .shutdown(gpt(3, 300, 30, 3), { credits: 3 })
+    assert.deepEqual(figures(await ended(log)), [3, 0, 300, 0.03, 'billed'])
+  })
+
+  for (const calls of [1, 2, 5]) {
+    test(`totals that restart add up, with ${calls} calls after 2`, async () => {
+      const log = firstLeg()
+      for (let call = 0; call < calls; call++) log.prompt().turn()
+      log.shutdown(gpt(calls, calls * 100, calls * 10, calls), { credits: calls })
+      const all = calls + 2
+      assert.deepEqual(figures(await ended(log)), [all, 0, all * 100, all / 100, 'billed'])
+    })
+  }
+
+  for (const [how, credits] of [
+    ['carries on from', 7],
+    ['forgets', 3],
+  ]) {
+    test(`a killed leg's checkpoint counts once when the runtime ${how} it`, async () => {
+      const log = firstLeg().prompt().turn().checkpoint(6).resume().prompt().turn()
+      log.shutdown(gpt(3, 300, 30, 3), { credits })
+      assert.deepEqual(figures(await ended(log)), [4, 1, 300, 0.07, 'billed'])
+    })
+  }
+
+  test('calls that were itemised are not taken from the totals again', async () => {
+    const log = firstLeg()
+      .prompt()
+      .turn({ credits: 4 })
+      .resume()
+      .shutdown(gpt(3, 1200, 120, 6), { credits: 6 })
+    assert.deepEqual(figures(await ended(log)), [3, 0, 1200, 0.06, 'billed'])
+  })
+})
+
+describe("a compaction's credits count once", () => {
+  const compactionTokensUsed = {
+    model: 'gpt-4.1',
+    inputTokens: 50,
+    outputTokens: 5,
+    copilotUsage: { totalNanoAiu: 1e9 },
+  }
+  for (const [when, trigger, ofModel, ofSession] of [
+    ["a manual one is in the session's total", 'manual', 2, 3],
+    ["a manual one is in the model's total too", undefined, 3, 3],
+    ['an automatic one is in neither', 'threshold', 2, 2],
+  ]) {
+    test(`when ${when}`, async () => {
+      const log = new RuntimeLog().prompt().turn()
+      log.add('session.compaction_complete', { trigger, compactionTokensUsed }).checkpoint(ofSession)
+      assert.equal((await running(log)).totals.estimatedCost, 0.03)
+      log.shutdown(gpt(1, 100, 10, ofModel), { credits: ofSession })
+      assert.deepEqual(figures(await ended(log)), [2, 0, 150, 0.03, 'billed'])
+    })
+  }
+})

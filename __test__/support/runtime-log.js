@@ -1,0 +1,113 @@
+'use strict'
+
+// Writes logs as the Copilot runtime does: bare events, in a folder that is named for the session.
+
+const { randomUUID } = require('node:crypto')
+const fs = require('node:fs')
+const path = require('node:path')
+const { scratch } = require('./observer.js')
+
+const NANO = 1e9
+
+/** One model's entry in a shutdown. */
+function metric(calls, inputTokens, outputTokens, credits) {
+  return {
+    requests: { count: calls, cost: 0 },
+    usage: { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 },
+    totalNanoAiu: credits && credits * NANO,
+  }
+}
+
+/** Each method adds events, 10 ms apart, and returns the log. */
+class RuntimeLog {
+  lines = []
+
+  constructor({ id = randomUUID(), cwd = '/home/dev/app', at = Date.parse('2026-12-01T09:00:00Z') } = {}) {
+    Object.assign(this, { id, at })
+    this.add('session.start', { sessionId: id, selectedModel: 'gpt-4.1', context: { cwd } })
+    this.add('subagent.selected', { agentName: 'squad' })
+  }
+
+  add(type, data = {}, agentId = undefined) {
+    const timestamp = new Date((this.at += 10)).toISOString()
+    this.lines.push(JSON.stringify({ type, data, agentId, id: randomUUID(), timestamp }))
+    return this
+  }
+
+  wait(ms) {
+    this.at += ms
+    return this
+  }
+
+  prompt(content = 'Go on.') {
+    return this.add('user.message', { content })
+  }
+
+  /** A turn up to its answer. With `credits`, the call has a usage record, as on newer runtimes. */
+  answer({ agentId, credits, callsTools = false } = {}) {
+    this.add('assistant.turn_start', {}, agentId)
+    if (credits) {
+      const usage = { model: 'gpt-4.1', inputTokens: 1000, outputTokens: 100 }
+      const copilotUsage = { totalNanoAiu: credits * NANO }
+      this.add('session.usage_record', { usage: { ...usage, copilotUsage } }, agentId)
+    }
+    return this.add('assistant.message', { toolRequests: callsTools ? [{ name: 'bash' }] : [] }, agentId)
+  }
+
+  /** A whole turn that calls no tool. */
+  turn(options = {}) {
+    return this.answer(options).add('assistant.turn_end', {}, options.agentId)
+  }
+
+  /** A turn up to the start of its tool call, whose id is `call`. */
+  tool(toolName, args, options = {}) {
+    this.answer({ ...options, callsTools: true })
+    return this.add('tool.execution_start', { toolCallId: 'call', toolName, arguments: args })
+  }
+
+  endTool() {
+    return this.add('tool.execution_complete', { toolCallId: 'call', success: true }).add(
+      'assistant.turn_end',
+    )
+  }
+
+  /** A turn up to the start of a sub-agent, whose id is its name. */
+  spawn(name, options = {}) {
+    return this.tool('task', { name }, options).add('subagent.started', { toolCallId: 'call' }, name)
+  }
+
+  /** A turn in which a sub-agent makes one call. */
+  delegate(name, options = {}) {
+    this.spawn(name, options).turn({ ...options, agentId: name })
+    return this.add('subagent.completed', { toolCallId: 'call' }, name).endTool()
+  }
+
+  checkpoint(credits) {
+    return this.add('session.usage_checkpoint', { totalNanoAiu: credits * NANO })
+  }
+
+  shutdown(modelMetrics, { credits, ...rest } = {}) {
+    const totalNanoAiu = credits && credits * NANO
+    return this.add('session.shutdown', { shutdownType: 'routine', modelMetrics, totalNanoAiu, ...rest })
+  }
+
+  resume() {
+    return this.wait(3_600_000).add('session.resume', { selectedModel: 'gpt-4.1' })
+  }
+
+  get text() {
+    return this.lines.map((line) => `${line}\n`).join('')
+  }
+
+  /** Writes what is new under `home`, marked as open in the process `pid` if given, and returns the file. */
+  write({ home = scratch(), pid } = {}) {
+    const file = path.join(home, 'session-state', this.id, 'events.jsonl')
+    fs.mkdirSync(path.dirname(file), { recursive: true })
+    if (pid) fs.writeFileSync(path.join(path.dirname(file), `inuse.${pid}.lock`), `${pid}\n`)
+    const written = fs.existsSync(file) ? fs.statSync(file).size : 0
+    fs.appendFileSync(file, Buffer.from(this.text).subarray(written))
+    return file
+  }
+}
+
+module.exports = { RuntimeLog, metric }

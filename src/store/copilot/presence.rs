@@ -1,0 +1,71 @@
+//! Whether a runtime has a session open. It marks one with `inuse.<pid>.lock`, which a kill leaves behind.
+
+use std::fs::{self, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use super::EVENTS;
+use crate::store::files::open_if_present;
+
+/// A runtime has long since locked a file of this age, so that testing the lock can't get in its way.
+const SETTLED: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Presence {
+    Unmarked,
+    /// Only processes that are gone have marked it.
+    Dead,
+    Running,
+}
+
+pub fn presence(log: &Path) -> Presence {
+    let folder = log.parent().filter(|_| log.ends_with(EVENTS));
+    let marks = folder.and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    let of_mark = |mark: fs::DirEntry| {
+        let pid = mark.file_name().to_str()?.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok()?;
+        let runs = is_held(&mark.path().with_extension("hold")).unwrap_or_else(|| is_alive(pid));
+        Some(if runs { Presence::Running } else { Presence::Dead })
+    };
+    marks.filter_map(of_mark).max().unwrap_or(Presence::Unmarked)
+}
+
+/// Newer runtimes keep `inuse.<pid>.hold` locked. Unlike a process id, that can't pass to another process,
+/// and it means the same inside and outside a container.
+fn is_held(hold: &Path) -> Option<bool> {
+    let file = open_if_present(hold).ok()??;
+    file.metadata().ok()?.modified().ok()?.elapsed().ok().filter(|age| *age >= SETTLED)?;
+    match file.try_lock_shared() {
+        Ok(()) => Some(false),
+        Err(TryLockError::WouldBlock) => Some(true),
+        Err(TryLockError::Error(_)) => None,
+    }
+}
+
+#[cfg(unix)]
+fn is_alive(pid: u32) -> bool {
+    let Ok(pid @ 1..) = libc::pid_t::try_from(pid) else { return false };
+    // SAFETY: signal 0 sends nothing, and the call takes no pointer.
+    let found = unsafe { libc::kill(pid, 0) } == 0;
+    found || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+}
+
+#[cfg(windows)]
+fn is_alive(pid: u32) -> bool {
+    use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle, RawHandle};
+
+    const SYNCHRONIZE: u32 = 0x0010_0000;
+    const WAIT_TIMEOUT: u32 = 258;
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        safe fn OpenProcess(access: u32, inherit: i32, pid: u32) -> RawHandle;
+        fn WaitForSingleObject(handle: RawHandle, ms: u32) -> u32;
+    }
+    let process = OpenProcess(SYNCHRONIZE, 0, pid);
+    if process.is_null() {
+        return std::io::Error::last_os_error().kind() == std::io::ErrorKind::PermissionDenied;
+    }
+    // SAFETY: the handle was just opened, and nothing else owns it.
+    let process = unsafe { OwnedHandle::from_raw_handle(process) };
+    // SAFETY: the handle is open, with the right to wait.
+    unsafe { WaitForSingleObject(process.as_raw_handle(), 0) == WAIT_TIMEOUT }
+}
