@@ -1,4 +1,13 @@
-import type { BudgetEvent, Diagnostic, EngineOptions, Snapshot, Summary, Warning } from './lib/engine.js'
+import type {
+  BudgetEvent,
+  CleanupReport,
+  Diagnostic,
+  EngineOptions,
+  RetentionOptions,
+  Snapshot,
+  Summary,
+  Warning,
+} from './lib/engine.js'
 
 export type {
   AgentRow,
@@ -7,6 +16,8 @@ export type {
   BudgetRow,
   Capture,
   Cause,
+  CleanupAction,
+  CleanupReport,
   CostSource,
   Diagnostic,
   Failure,
@@ -119,3 +130,15 @@ export function createObserver(options?: ObserverOptions): Observer
 
 /** Reads a log or an archive, damaged or not, off the JS thread. */
 export function summarize(log: string | URL): Promise<Summary>
+
+export interface CleanupOptions extends RetentionOptions {
+  /** The log folder. Default: `.squad/logs` in this git worktree. */
+  dir?: string
+  /** Report the plan, and change nothing. */
+  dryRun?: boolean
+  /** An `AbortSignal`. The call rejects with its reason, and the next cleanup finishes the job. */
+  signal?: { readonly aborted: boolean; readonly reason: unknown }
+}
+
+/** Archives old logs, and deletes them only if asked. A file that fails is in the report's `errors`. */
+export function cleanup(options?: CleanupOptions): Promise<CleanupReport>

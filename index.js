@@ -1,6 +1,6 @@
 'use strict'
 
-const { summarize } = require('./lib/logs.js')
+const { cleanup, summarize } = require('./lib/logs.js')
 const { Observer } = require('./lib/observer.js')
 
 /**
@@ -12,4 +12,4 @@ function createObserver(options = {}) {
 }
 
 // A literal of plain names, so that Node finds them for `import { … }`.
-module.exports = { createObserver, summarize }
+module.exports = { cleanup, createObserver, summarize }

@@ -5,13 +5,8 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { run, runJson, start } = require('./support/command.js')
-const { observe, scratch, until, usage } = require('./support/observer.js')
-
-async function finishedBatch(t, options) {
-  const batch = observe(t, options)
-  batch.observer.record('Ripley', 's1', usage())
-  return { ...batch, summary: await batch.observer.close() }
-}
+const { finishedBatch } = require('./support/logs.js')
+const { scratch, until } = require('./support/observer.js')
 
 test('help and the version go to standard output, and wrong usage exits 2', async () => {
   assert.match((await run(['--help'])).stdout, /Examples:/)

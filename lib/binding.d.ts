@@ -36,6 +36,9 @@ export declare class Work {
   cancel(): void
 }
 
+/** Its one item is the report, as JSON. */
+export declare function cleanup(options: string, host: string, bell: () => void): Work
+
 /** `host` and `terminal` are JSON; `tell` takes a later `terminal`. */
 export declare function command(args: Array<string>, host: string, terminal: string, bell: () => void): Work
 

@@ -141,6 +141,115 @@ export type Capture = "metadata" | "standard" | "full";
 export type Cause = "permission" | "user_input" | "tool" | "model" | "retry" | "compaction" | "loop" | "working" | "silent";
 
 /**
+ * One change to one file.
+ */
+export type CleanupAction = {
+/**
+ * What was done.
+ */
+action: CleanupActionKind,
+/**
+ * The batch that the file belongs to.
+ */
+batchId: string,
+/**
+ * The summary that was written, the log that was archived, or the file that was removed.
+ */
+file: string,
+/**
+ * The size of what was removed or replaced.
+ */
+bytesBefore: number,
+/**
+ * The size of what took its place.
+ */
+bytesAfter: number,
+/**
+ * For `delete`, the setting that asked for it.
+ */
+reason?: CleanupDeleteReason, };
+
+/**
+ * `summarize` writes a crashed batch's summary, `archive` turns a log into `<file>.zst`, `delete`
+ * removes a log, archive or summary, and `clear` removes a temporary file that a killed process left.
+ */
+export type CleanupActionKind = "summarize" | "archive" | "delete" | "clear";
+
+/**
+ * The setting that asked for a deletion.
+ */
+export type CleanupDeleteReason = "deleteAfter" | "maxSize";
+
+/**
+ * Something that a cleanup could not do.
+ */
+export type CleanupError = {
+/**
+ * The batch concerned; null where it is the folder as a whole.
+ */
+batchId: string | null,
+/**
+ * What failed, on which path, and why.
+ */
+message: string, };
+
+/**
+ * What a cleanup did, or in a dry run, would do.
+ */
+export type CleanupReport = {
+/**
+ * The log folder. Every `file` in the report is a name within it.
+ */
+dir: string,
+/**
+ * Whether this is only a plan, and nothing was changed.
+ */
+dryRun: boolean,
+/**
+ * The changes, in order.
+ */
+actions: Array<CleanupAction>,
+/**
+ * Files that the settings would have covered, but that were left alone on purpose.
+ */
+skipped: Array<CleanupSkipped>,
+/**
+ * What went wrong. The other files were still dealt with.
+ */
+errors: Array<CleanupError>,
+/**
+ * By how many bytes the folder shrank; 0 if it didn't.
+ */
+freedBytes: number,
+/**
+ * By how many bytes the files that stay still exceed `maxSize`; 0 if they fit or there is no limit.
+ */
+overLimitBytes: number,
+/**
+ * Whether the run was stopped before its end. The next one finishes the job.
+ */
+cancelled: boolean, };
+
+/**
+ * `live`: an observer is writing the batch. `changed`: the file changed during the cleanup.
+ * `foreign`: it is named like one of ours, but its content is something else.
+ */
+export type CleanupSkipReason = "live" | "changed" | "foreign";
+
+/**
+ * A file that was left alone on purpose.
+ */
+export type CleanupSkipped = {
+/**
+ * The file's name.
+ */
+file: string,
+/**
+ * Why it was left.
+ */
+reason: CleanupSkipReason, };
+
+/**
  * The runtime's count of a session's edits.
  */
 export type CodeChanges = { linesAdded: number, linesRemoved: number, fileCount: number,

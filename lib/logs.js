@@ -2,7 +2,7 @@
 
 // The library side of the commands.
 
-const { hostJson, pathOf, publicError } = require('./marshal.js')
+const { hostJson, optionsJson, pathOf, publicError } = require('./marshal.js')
 const { loadBinding } = require('./native.js')
 const { result } = require('./work.js')
 
@@ -20,4 +20,24 @@ async function summarize(log) {
   }
 }
 
-module.exports = { summarize }
+/**
+ * @param {import('../index.js').CleanupOptions} [options]
+ * @returns {Promise<import('../index.js').CleanupReport>}
+ */
+async function cleanup(options = {}) {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw new TypeError('squad-observe: expected an object of options')
+  }
+  const { signal, ...rest } = options
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw new TypeError('squad-observe: bad option `signal`: expected an AbortSignal')
+  }
+  const binding = loadBinding()
+  try {
+    return await result((bell) => binding.cleanup(optionsJson(rest), hostJson(), bell), signal)
+  } catch (error) {
+    throw signal?.aborted ? signal.reason : publicError(error)
+  }
+}
+
+module.exports = { cleanup, summarize }

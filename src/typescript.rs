@@ -45,6 +45,7 @@ fn the_published_types_are_those_of_the_engine() {
     types.visit::<Metrics>();
     types.visit::<Snapshot>();
     types.visit::<Summary>();
+    types.visit::<crate::store::retention::Report>();
     let declarations: Vec<_> = types.by_name.into_values().collect();
     let text = format!(
         "// Written from the Rust types by `UPDATE=1 cargo test`. Do not edit.\n\n{}",

@@ -6,6 +6,9 @@
 pub mod context;
 pub mod logs;
 
+mod cleanup;
+mod export;
+mod list;
 mod summary;
 
 use clap::{Parser, Subcommand};
@@ -33,6 +36,7 @@ A LOG is a path, a batch id, or - for standard input. The default is the latest 
 Examples:
   squad-observe summary                 What went wrong in the last run, and what it cost
   squad-observe summary --max-cost 5    Fail a CI job that spent more than $5
+  squad-observe list --since 7d         The last week's batches, and their total
   squad-observe help summary            A command's options and examples
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for failed.";
@@ -40,12 +44,18 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for faile
 #[derive(Subcommand)]
 enum Command {
     Summary(summary::Args),
+    List(list::Args),
+    Export(export::Args),
+    Cleanup(cleanup::Args),
 }
 
 impl Command {
     fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Summary(args) => summary::run(&args, context),
+            Self::List(args) => list::run(&args, context),
+            Self::Export(args) => export::run(&args, context),
+            Self::Cleanup(args) => cleanup::run(&args, context),
         }
     }
 }

@@ -4,14 +4,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::SystemTime;
 
 use super::Context;
 use super::channel::Courier;
+use super::cleanup::Cleanup;
 use crate::event::own::{Own, Warning};
 use crate::store::batch_id::BatchId;
-use crate::store::retention::{self, Run};
-use crate::store::{history, reader};
+use crate::store::history;
 
 pub struct Chores {
     cancel: Arc<AtomicBool>,
@@ -42,10 +41,9 @@ impl Chores {
 
 /// Returns the first failure that concerns a batch. One of the folder as a whole is the writer's to tell.
 fn clean_up(context: &Context, cancel: &AtomicBool) -> Option<String> {
-    let summarize = |log: &_| reader::summary_file(log, &context.rules, cancel);
-    let run =
-        Run { dry_run: false, now: SystemTime::now(), cancel, on_progress: &|_| {}, summarize: &summarize };
-    let report = retention::cleanup(&context.folder, &context.settings.retention?.into(), run);
+    let Context { folder, rules, settings, .. } = context;
+    let report =
+        Cleanup { folder, rules, retention: settings.retention?, dry_run: false }.run(cancel, &|_| {});
     let failure = report.errors.into_iter().find(|failure| failure.batch_id.is_some())?;
     Some(format!("An old log could not be cleaned up: {}", failure.message))
 }

@@ -3,6 +3,7 @@
 mod batch;
 pub mod channel;
 mod chores;
+pub mod cleanup;
 pub mod clock;
 pub mod mailbox;
 mod run;

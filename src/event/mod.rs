@@ -8,6 +8,7 @@ pub mod interpret;
 mod json;
 pub mod own;
 pub mod price;
+pub mod recapture;
 pub mod record;
 pub mod redact;
 pub mod tape;

@@ -60,6 +60,13 @@ pub fn usd(amount: f64) -> String {
     format!("${amount:.decimals$}")
 }
 
+/// `812 B`, `4.2 KB`, `1.3 GB`, in powers of 1000.
+pub fn bytes(number: u64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "KB")];
+    let unit = units.into_iter().find(|(size, _)| number as f64 >= *size);
+    unit.map_or_else(|| format!("{number} B"), |(size, name)| format!("{:.1} {name}", number as f64 / size))
+}
+
 /// `340ms`, `4.2s`, `45s`, `3m 05s`, `4h 23m`
 pub fn duration(ms: u64) -> String {
     let seconds = ms / 1000;

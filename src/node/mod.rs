@@ -2,6 +2,7 @@
 #![expect(clippy::needless_pass_by_value, reason = "napi hands over owned arguments")]
 #![cfg_attr(test, allow(dead_code, reason = "napi registers nothing in a test build"))]
 
+mod cleanup;
 mod command;
 mod engine;
 mod summarize;

@@ -6,8 +6,8 @@ const GAP: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Column {
-    title: &'static str,
-    is_right: bool,
+    pub(super) title: &'static str,
+    pub(super) is_right: bool,
     /// How narrow it may be cut; `None` for a column that is never cut.
     floor: Option<usize>,
     least: usize,

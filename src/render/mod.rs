@@ -9,9 +9,11 @@ pub mod cost;
 mod frame;
 mod glyphs;
 mod line;
+pub mod list;
 mod notes;
 pub mod status;
 mod style;
+pub mod summary;
 pub mod table;
 mod totals;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::event::usage::{Money, PriceSource, Tally};
 
@@ -86,7 +86,7 @@ pub struct Metrics {
 }
 
 /// `mixed` is part billed and part estimated. `partial` leaves out calls that have no price, so it is a lower bound.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub enum CostSource {

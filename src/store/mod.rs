@@ -2,6 +2,7 @@
 
 pub mod batch_id;
 pub mod copilot;
+pub mod copy;
 mod files;
 pub mod folder;
 pub mod history;

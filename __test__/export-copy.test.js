@@ -1,0 +1,128 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const { spawnSync } = require('node:child_process')
+const fs = require('node:fs')
+const path = require('node:path')
+const { test } = require('node:test')
+const { summarize } = require('squad-observe')
+const { BIN, run, runJson } = require('./support/command.js')
+const { finishedBatch, logFile } = require('./support/logs.js')
+const { event, observe, readLog, scratch, usage } = require('./support/observer.js')
+const { recordings } = require('./support/recordings.js')
+
+async function copyOf(log, ...args) {
+  return (await runJson(['export', log, '-o', 'copy.jsonl', ...args])).path
+}
+
+async function figures(log) {
+  const { state, elapsedMs, totals, agents, sessions, diagnostics } = await summarize(log)
+  return {
+    state,
+    elapsedMs,
+    totals,
+    agents: agents.map((row) => [row.agentName, row.status, row.apiCalls, row.estimatedCost, row.time]),
+    validation: sessions.map((row) => row.validation),
+    causes: diagnostics.map((diagnostic) => [diagnostic.ts, diagnostic.cause]),
+  }
+}
+
+for (const name of recordings.names) {
+  test(`a copy of ${name} has its figures, and so has a copy of that`, async () => {
+    const log = recordings.write(name, scratch())
+    const standard = await copyOf(log, '--capture', 'standard')
+    const expected = await figures(log)
+    assert.deepEqual(await figures(standard), expected)
+    assert.deepEqual(await figures(await copyOf(standard)), expected)
+  })
+}
+
+test('a call keeps the price that it was given live', async (t) => {
+  const { log } = await finishedBatch(t, { rates: { 'gpt-4.1': { input: 1, output: 10 } } })
+  assert.equal((await summarize(await copyOf(log))).totals.estimatedCost, 2)
+})
+
+test("metadata leaves out all text, that of the observer's own records included", async (t) => {
+  const { observer, log } = observe(t, { capture: 'full' })
+  const tool = { toolCallId: 't', toolName: 'bash', arguments: { command: 'PRIVATE', PRIVATE: 1 } }
+  for (const one of [
+    event('user.message', { content: 'PRIVATE' }),
+    event('tool.execution_start', tool),
+    usage(),
+  ]) {
+    observer.record('Ripley', 's1', one)
+  }
+  await observer.close()
+  const own = [
+    ['observe.warning', { code: 'log_unwritable', message: '/home/PRIVATE' }],
+    ['observe.clock', { ms: 1, note: 'PRIVATE' }, { extra: 'PRIVATE' }],
+    ['observe.PRIVATE', { text: 'PRIVATE' }],
+    ['assistant.usage', {}, { observe: { note: 'PRIVATE' } }],
+  ]
+  fs.appendFileSync(log, fs.readFileSync(logFile(own)))
+
+  const copy = await copyOf(log)
+  assert.doesNotMatch(fs.readFileSync(copy, 'utf8'), /PRIVATE/)
+  assert.equal(readLog(copy).length, readLog(log).length)
+  assert.equal(readLog(copy)[0].data.capture, 'metadata')
+  assert.equal((await summarize(copy)).warnings[0].code, 'log_unwritable')
+})
+
+test("standard redacts a foreign log's secrets, and each copy's fingerprints have their own salt", async () => {
+  const secret = ['ghp', 'a1B2c3D4e5'.repeat(4).slice(0, 36)].join('_')
+  const start = ['tool.execution_start', { toolName: 'bash', arguments: { command: `login ${secret}` } }]
+  const log = logFile([start, start, ['observe.warning', { code: 'x', message: secret }]])
+  const [one, other] = [await copyOf(log, '--capture', 'standard'), await copyOf(log)].map(readLog)
+  assert.ok(!JSON.stringify(one).includes(secret))
+  assert.match(one[0].data.arguments.command, /^login /)
+  assert.equal(one[0].observe.fingerprint, one[1].observe.fingerprint)
+  assert.notEqual(one[0].observe.fingerprint, other[0].observe.fingerprint)
+})
+
+test('a payload that is too deep to take apart keeps its figures', async () => {
+  const junk = JSON.parse('['.repeat(300) + ']'.repeat(300))
+  const log = logFile([['assistant.usage', { ...usage().data, junk }]])
+  assert.deepEqual(await figures(await copyOf(log, '--capture', 'standard')), await figures(log))
+})
+
+test('the copy can be an archive, or go to standard output', async (t) => {
+  const { log } = await finishedBatch(t)
+  const archive = (await runJson(['export', log, '-o', 'copy.jsonl.zst'])).path
+  assert.equal(fs.readFileSync(archive).readUInt32LE(), 0xfd2fb528)
+  const { stdout } = await run(['export', archive, '-o', '-'])
+  assert.deepEqual(await figures(logFile(stdout)), await figures(log))
+})
+
+test('only its owner can read the copy', { skip: process.platform === 'win32' }, async (t) => {
+  const { log } = await finishedBatch(t)
+  const output = logFile('an older file')
+  await runJson(['export', log, '-o', output])
+  assert.equal(fs.statSync(output).mode & 0o777, 0o600)
+})
+
+test('it never overwrites its input or a live log, and a failure leaves no file', async (t) => {
+  const { dir, log } = await finishedBatch(t)
+  const before = fs.readFileSync(log)
+  fs.linkSync(log, path.join(dir, 'link'))
+  const live = observe(t)
+  await live.observer.flush()
+  const files = fs.readdirSync(dir)
+  const cases = [
+    [log, './batch.jsonl', /it is the log being read/],
+    [log, 'link', /it is the log being read/],
+    [log, live.log, /an observer is writing it/],
+    [log, '.', /not a regular file/],
+    [log, 'no/such/folder', /can't write .*folder: /],
+    [logFile('no log\n'), 'copy.jsonl', /is not a log/],
+  ]
+  for (const [input, output, cause] of cases) {
+    const { code, stderr } = await run(['export', input, '-o', output], { cwd: dir })
+    assert.equal(code, 1)
+    assert.match(stderr, cause)
+  }
+  const input = fs.openSync(log)
+  t.after(() => fs.closeSync(input))
+  assert.equal(spawnSync(process.execPath, [BIN, 'export', '-', '-o', log], { stdio: [input] }).status, 1)
+  assert.deepEqual(fs.readFileSync(log), before)
+  assert.deepEqual(fs.readdirSync(dir), files)
+})

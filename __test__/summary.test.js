@@ -1,0 +1,234 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const fs = require('node:fs')
+const { describe, test } = require('node:test')
+const { stripVTControlCharacters } = require('node:util')
+const { run, runJson, start } = require('./support/command.js')
+const { crashedBatch, linesOf, logFile } = require('./support/logs.js')
+const { observe, scratch, usage } = require('./support/observer.js')
+const { recordings } = require('./support/recordings.js')
+
+const call = (data, fields) => [
+  'assistant.usage',
+  { model: 'gpt-4.1', inputTokens: 1000, outputTokens: 100, ...data },
+  fields,
+]
+const IDLE = ['session.idle']
+const FAILING = [
+  ['user.message', { content: 'Fix the login test' }],
+  call(),
+  ['tool.execution_start', { toolCallId: 't1', toolName: 'bash', arguments: { command: 'npm test' } }],
+  ['tool.execution_complete', { toolCallId: 't1', success: true }],
+  ['tool.execution_start', { toolCallId: 't2', toolName: 'view', arguments: { path: 'login.js' } }],
+  ['session.error', { message: 'quota exceeded' }],
+]
+
+/** A sub-agent that makes one call, and ends with an event of this type. */
+function spawn(id, end) {
+  const named = { toolCallId: id, agentName: 'task', agentDisplayName: 'Dallas', error: 'gave up' }
+  return [
+    ['subagent.started', named, { agentId: id }],
+    call({}, { agentId: id }),
+    [end, named, { agentId: id }],
+  ]
+}
+
+async function shown(log, ...args) {
+  const { code, stdout, stderr } = await run(['summary', log, ...args])
+  assert.equal(code, 0, stderr)
+  return stdout
+}
+
+describe('the text', () => {
+  test('tells of the outcome and the first failure before the cost', async () => {
+    const text = await shown(logFile(FAILING))
+    const inOrder = [
+      /Ripley +❌ error: quota exceeded/,
+      /When +12:00:05, at line 6 of the log/,
+      /Prompt +Fix the login test/,
+      /Last actions +.*npm test/,
+      /Pending +.*login\.js/,
+      /Ripley +1 +1,000 +100 +~\$0\.0028/,
+      /gpt-4\.1 +1 +1,000 +100 +~\$0\.0028/,
+      /~\$0\.0028 +1 +1,100 +Ripley +Fix the login test/,
+      /1\.0s +Ripley +bash +npm test/,
+    ]
+    assert.match(text, new RegExp(inOrder.map(({ source }) => source).join('[^]*')))
+  })
+
+  test('shows a member that was spawned several times as one, with the count', async () => {
+    const spawns = ['completed', 'completed', 'failed'].flatMap((end, n) => spawn(`a${n}`, `subagent.${end}`))
+    const text = await shown(logFile([['user.message'], ...spawns, IDLE]))
+    assert.match(text, /Dallas ×3 +1 of 3: ❌ error: gave up/)
+    assert.match(text, /Dallas ×3 +3 +3,000 +300 +~\$0\.0084/)
+  })
+
+  test('shows what is unknown as unknown', async () => {
+    const text = await shown(logFile([['assistant.usage', { model: 'home-made' }], IDLE]))
+    assert.match(text, /Ripley +1 +unknown +unknown +unknown/)
+    assert.doesNotMatch(text, /\$0/)
+  })
+
+  test('has the time split, compactions, diagnostics and validation of real runs, within the width', async () => {
+    const dir = scratch()
+    const expected = {
+      compaction: /Where the time went\n.*Compaction[^]*Compactions\n.*Tokens cut[^]*\n {2}match for/,
+      'waiting-on-people': /Where the time went\n.*People[^]*Diagnostics\n {2}\d\d:\d\d:\d\d /,
+      team: /Code changes\n.*\+\d+ -\d+ in \d+ files?/,
+    }
+    for (const [name, pattern] of Object.entries(expected)) {
+      const { stdout } = await run(['summary', recordings.write(name, dir)], { env: { COLUMNS: '80' } })
+      assert.match(stdout, pattern)
+      assert.doesNotMatch(stdout, /^.{81}/mu)
+    }
+  })
+
+  test("an agent's words never act on the terminal or on Markdown", async () => {
+    const words = '\x1b[2J\x1b]0;x\x07 | <img src=x> [a](b) @everyone\n# Title'
+    const log = logFile([
+      ['user.message', { content: words }, { agent: words }],
+      call({ model: words }, { agent: words }),
+      ['session.error', { message: words }, { agent: words }],
+    ])
+    const text = await shown(log)
+    assert.doesNotMatch(text.replaceAll('\n', ''), /\p{Cc}/u)
+    const colored = await run(['summary', log], { env: { FORCE_COLOR: '1' } })
+    assert.notEqual(colored.stdout, text)
+    assert.equal(stripVTControlCharacters(colored.stdout), text)
+
+    const markdown = await shown(log, '--markdown')
+    assert.match(markdown, /^## Batch sample[^]*^\| Agent \| Outcome \|\n\| :-- \| :-- \|$/m)
+    assert.ok(markdown.includes('\\| \\<img src=x\\> \\[a\\](b) `@everyone` `#` Title'))
+    assert.doesNotMatch(markdown, /(?<!\\)[<[]|(?<!`)@|^# /m)
+  })
+})
+
+describe('the gate', () => {
+  const shutdown = [
+    'session.shutdown',
+    { modelMetrics: { 'gpt-4.1': { requests: { count: 9 }, usage: {} } } },
+  ]
+  const retried = [
+    ['user.message'],
+    ...spawn('a', 'subagent.failed'),
+    ...spawn('b', 'subagent.completed'),
+    IDLE,
+  ]
+  const cases = [
+    ['a cost at the limit', [call(), IDLE], '--max-cost=0.0028'],
+    ['a batch without a call', [['user.message'], IDLE], '--max-cost=0'],
+    ['a cost above the limit', [call(), IDLE], '--max-cost=0.002', /~\$0\.0028 is above \$0\.0020/],
+    ['a cost just above it', [call(), IDLE], '--max-cost=0.002799', /\$0\.0028 is above \$0\.002799/],
+    ['an unknown cost', [call({ model: 'home-made' }), IDLE], '--max-cost=9', /cost is unknown/],
+    ['a partial cost', [call(), call({ model: 'home-made' }), IDLE], '--max-cost=9', /cost is partial/],
+    ['an error', FAILING, '--fail-on=error', /Ripley failed: quota exceeded/],
+    ['an error that was not asked about', FAILING, '--fail-on=crash,mismatch'],
+    ['an error that the agent got over', [...FAILING, ['user.message'], call(), IDLE], '--fail-on=error'],
+    ['a sub-agent that failed and was run again', retried, '--fail-on=error'],
+    ['a log that stops mid-work', FAILING.slice(0, 3), '--fail-on=error,crash', /--fail-on crash/],
+    ['a mismatch', [call(), IDLE, shutdown], '--fail-on=mismatch', /usage of Ripley differs/],
+  ]
+  for (const [name, events, flag, reason] of cases) {
+    test(`${reason ? 'fails' : 'passes'} ${name}`, async () => {
+      const { code, stdout, stderr } = await run(['summary', logFile(events), '--json', flag])
+      assert.equal(code, reason ? 3 : 0)
+      assert.match(stderr, reason ?? /^$/)
+      assert.equal(JSON.parse(stdout).batchId, 'sample')
+    })
+  }
+
+  test('gives every reason, a line each', async (t) => {
+    const { log } = await crashedBatch(t)
+    const { stderr } = await run(['summary', log, '--max-cost', '0', '--fail-on', 'crash'])
+    assert.match(stderr, /^squad-observe: --max-cost.*\nsquad-observe: --fail-on crash.*\n$/)
+  })
+
+  test('still fails when nobody reads the summary', async () => {
+    const { child, ended } = start(['summary', '-', '--fail-on', 'error'])
+    child.stdout.destroy()
+    child.stdin.end(linesOf(FAILING).join('\n'))
+    assert.equal((await ended).code, 3)
+  })
+
+  test('refuses a limit or a check that means nothing', async () => {
+    for (const flag of [
+      '--max-cost=NaN',
+      '--max-cost=-1',
+      '--max-cost=',
+      '--max-cost=1,5',
+      '--fail-on=eror',
+    ]) {
+      assert.equal((await run(['summary', flag])).code, 2, flag)
+    }
+  })
+})
+
+describe('what it reads', () => {
+  const quoted = JSON.parse(linesOf([call({}, { id: 'quoted' })])[0])
+  const result = { content: `MARK ${JSON.stringify(quoted)}`, quoted }
+  const lines = linesOf([
+    call(),
+    ['tool.execution_complete', { toolCallId: 't', result }],
+    call(),
+    call(),
+    IDLE,
+  ])
+  const clean = `${lines.join('\n')}\n`
+  const marked = (bytes) => Buffer.from(clean.replace('MARK', bytes), 'latin1')
+  const reordered = (line) =>
+    JSON.stringify(Object.fromEntries(Object.entries(JSON.parse(line)).toReversed()), null, 1)
+  const forms = [
+    ['a byte order mark and CRLF', `\ufeff${clean.replaceAll('\n', '\r\n')}`],
+    ['UTF-16', Buffer.from(`\ufeff${clean}`, 'utf16le')],
+    ['blank lines and no final newline', lines.join('\n\n')],
+    ['reordered keys and spaces', lines.map((line) => reordered(line).replaceAll('\n', '')).join('\n')],
+    ['every event twice', lines.map((line) => `${line}\n${line}\n`).join('')],
+    ['invalid UTF-8', marked('\xff\xc3')],
+    ['half an emoji', marked('\\ud83d')],
+    ['a line separator', clean.replace('MARK', '\u2028')],
+    ['a raw newline in a string', clean.replace('MARK', 'a\nb')],
+    ['a torn tail', clean + lines[0].slice(0, 50), 6],
+    ['a zero-filled tail', clean + '\0'.repeat(4096), 6],
+    ['a record glued to a torn one', clean.replace(lines[2], lines[0].slice(0, 70) + lines[2]), 3],
+  ]
+  for (const [name, content, damagedLine] of forms) {
+    test(`a log with ${name} gives the totals of the clean one, from a file and from a pipe`, async () => {
+      for (const log of [logFile(content), '-']) {
+        const { stdout, stderr } = await run(['summary', log, '--json'], { input: content })
+        const { totals, health } = JSON.parse(stdout)
+        assert.deepEqual([totals.apiCalls, totals.inputTokens, totals.outputTokens], [3, 3000, 300])
+        assert.equal(health.skippedLines, damagedLine ? 1 : 0)
+        assert.match(
+          stderr,
+          damagedLine ? new RegExp(`skipped 1 damaged line \\(${damagedLine}\\)\n$`) : /^$/,
+        )
+      }
+    })
+  }
+
+  test('a log without a header or ids reads too', async () => {
+    const bare = [['tool.execution_start', { toolName: 'edit', toolCallId: 't' }], call(), call()]
+    const log = logFile(bare.map(([type, data]) => [type, data, { id: undefined }]))
+    assert.equal((await runJson(['summary', log])).totals.apiCalls, 2)
+  })
+
+  test('a newer format gets one line and exit 1', async () => {
+    const { code, stdout, stderr } = await run([
+      'summary',
+      logFile([['observe.start', { version: 2 }], call()]),
+    ])
+    assert.deepEqual({ code, stdout }, { code: 1, stdout: '' })
+    assert.match(stderr, /^.*sample\.jsonl is in log format 2.*upgrade squad-observe\n$/)
+  })
+
+  test('a live log is live, not crashed, and reading it changes nothing', async (t) => {
+    const { observer, log } = observe(t)
+    observer.record('Ripley', 's1', usage())
+    await observer.flush()
+    const before = fs.readFileSync(log)
+    const { state, totals } = await runJson(['summary', log, '--fail-on', 'crash'])
+    assert.deepEqual([state, totals.apiCalls], ['live', 1])
+    assert.deepEqual(fs.readFileSync(log), before)
+  })
+})

@@ -1,0 +1,104 @@
+//! `squad-observe list`
+
+use std::cmp::Reverse;
+use std::fs;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::context::Context;
+use super::logs::{Log, log_of};
+use super::{Outcome, Stop};
+use crate::config::units::parse_duration;
+use crate::render::{self, Line, Style};
+use crate::state::listing::{BatchRow, Listing};
+use crate::state::snapshot::BatchState;
+use crate::store::folder::BatchFiles;
+use crate::store::lock::BatchLock;
+
+/// A larger file is no summary of ours.
+const MAX_SUMMARY_BYTES: u64 = 256 << 20;
+
+/// List the batches in the log folder, newest first
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  squad-observe list
+  squad-observe list --since 7d                  What the last week cost
+  squad-observe list --json | jq '.batches[] | select(.state == \"crashed\") | .batchId'")]
+pub struct Args {
+    /// Only batches that are live or began within this time, such as 12h or 7d
+    #[arg(long, value_name = "AGE", value_parser = parse_duration, allow_hyphen_values = true)]
+    since: Option<Duration>,
+    /// Print the list as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, context: &Context) -> Outcome {
+    let cutoff = args.since.and_then(|age| SystemTime::now().checked_sub(age)).map_or(i64::MIN, milliseconds);
+    let mut dated = Vec::new();
+    for files in context.folder.batches()? {
+        context.outlet.check()?;
+        let (is_live, modified) =
+            (BatchLock::is_live(&context.folder, &files.id), milliseconds(files.modified));
+        // A batch began before its last write, so most are ruled out unread.
+        if (is_live || modified >= cutoff)
+            && let Some(row) = row(&files, is_live, context)?
+        {
+            let began = row.started_at.unwrap_or(modified);
+            dated.extend((is_live || began >= cutoff).then_some((began, row)));
+        }
+    }
+    dated.sort_by_key(|(began, _)| Reverse(*began));
+    let dir = context.folder.path().display().to_string();
+    let listing = Listing::new(dir, dated.into_iter().map(|(_, row)| row).collect());
+
+    let terminal = context.terminal();
+    let lines = if args.json {
+        return context.write_json(&listing);
+    } else if listing.batches.is_empty() {
+        let when = if args.since.is_some() { " in that time" } else { "" };
+        vec![Line::plain(format!("No batches in {}{when}.", listing.dir))]
+    } else {
+        render::list::lines(&listing, &TimeZone::system(), terminal.columns)
+    };
+    context.write(Line::paint_all(&lines, Style::new(terminal.color)))
+}
+
+/// `None` for files that only have the names of a batch's.
+fn row(files: &BatchFiles, is_live: bool, context: &Context) -> Outcome<Option<BatchRow>> {
+    let stored = if is_live { None } else { stored_row(files) };
+    let log =
+        if stored.is_some() { files.log.as_deref().or(files.archive.as_deref()) } else { log_of(files) };
+    let figures = match (stored, log) {
+        (Some(stored), _) => stored,
+        (None, None) => return Ok(None),
+        (None, Some(log)) => match context.summarize(&Log::File(log.into())) {
+            Ok(summary) => BatchRow::of_summary(summary.to_json().as_bytes()).unwrap_or_default(),
+            Err(Stop::Failed(why)) => context.note(&why).map(|()| BatchRow::default())?,
+            Err(stop) => return Err(stop),
+        },
+    };
+    Ok(Some(BatchRow {
+        batch_id: files.id.to_string(),
+        archived: files.log.is_none() && files.archive.is_some(),
+        log_path: log.map(|log| log.display().to_string()),
+        bytes: files.bytes,
+        ..figures
+    }))
+}
+
+/// From the summary file, unless the log was written after it.
+fn stored_row(files: &BatchFiles) -> Option<BatchRow> {
+    let path = files.summary.as_ref()?;
+    let file = fs::metadata(path).ok()?;
+    let is_current = file.len() <= MAX_SUMMARY_BYTES && file.modified().ok()? >= files.modified;
+    let row = BatchRow::of_summary(&is_current.then(|| fs::read(path))?.ok()?)?;
+    (row.state != Some(BatchState::Live)).then_some(row)
+}
+
+fn milliseconds(time: SystemTime) -> i64 {
+    Timestamp::try_from(time).map_or(i64::MIN, Timestamp::as_millisecond)
+}

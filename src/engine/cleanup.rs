@@ -1,0 +1,54 @@
+//! A cleanup, as an observer, the command and the library each run it.
+
+use std::sync::atomic::AtomicBool;
+use std::time::SystemTime;
+
+use serde::Deserialize;
+
+use crate::config::options::{Age, Size};
+use crate::config::{RetentionOptions, Settings};
+use crate::event::interpret::Rules;
+use crate::store::folder::Folder;
+use crate::store::reader;
+use crate::store::retention::{self, Progress, Report, Run};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Request {
+    pub dir: Option<String>,
+    pub compress_after: Option<Age>,
+    pub delete_after: Option<Age>,
+    pub max_size: Option<Size>,
+    pub summaries: Option<bool>,
+    pub dry_run: Option<bool>,
+}
+
+impl Request {
+    /// Only the age for archiving falls back on the settings: what is deleted has to be asked for each time.
+    pub fn retention(&self, settings: &Settings) -> RetentionOptions {
+        let Self { delete_after, max_size, summaries, .. } = *self;
+        let configured = settings.retention.and_then(|retention| retention.compress_after);
+        RetentionOptions {
+            compress_after: self.compress_after.or(configured),
+            delete_after,
+            max_size,
+            summaries,
+        }
+    }
+}
+
+pub struct Cleanup<'a> {
+    pub folder: &'a Folder,
+    /// For the summary of a batch that crashed.
+    pub rules: &'a Rules,
+    pub retention: RetentionOptions,
+    pub dry_run: bool,
+}
+
+impl Cleanup<'_> {
+    pub fn run(&self, cancel: &AtomicBool, on_progress: &dyn Fn(Progress<'_>)) -> Report {
+        let summarize = &|log: &_| reader::summary_file(log, self.rules, cancel);
+        let run = Run { dry_run: self.dry_run, now: SystemTime::now(), cancel, on_progress, summarize };
+        retention::cleanup(self.folder, &self.retention.into(), run)
+    }
+}

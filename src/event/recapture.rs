@@ -1,0 +1,97 @@
+//! Captures a log's records again, keeping less of each and all of its figures.
+
+use serde_json::{Value, json};
+
+use super::adapter::Facts;
+use super::capture::Capturer;
+use super::envelope::Envelope;
+use super::interpret::Rules;
+use super::own::{Header, Own, Warning};
+use super::record::{Event, Record};
+use super::redact::Redactor;
+use super::tape::Tape;
+use crate::config::Capture;
+
+pub struct Recapturer {
+    capture: Capture,
+    /// Has a salt of its own, for the fingerprints that a foreign log's lines don't have yet.
+    capturer: Capturer,
+    redactor: Redactor,
+    /// Events that were copied without their payload, which was too deep or too large to take apart.
+    pub emptied: u64,
+}
+
+impl Recapturer {
+    pub fn new(capture: Capture, rules: Rules) -> Self {
+        Self {
+            capture,
+            redactor: rules.redactor.clone(),
+            capturer: Capturer::new(capture, rules),
+            emptied: 0,
+        }
+    }
+
+    /// Appends one line to `out`.
+    pub fn write(&mut self, record: &Record, line: &Envelope, out: &mut Vec<u8>) {
+        if let Event::Own(own) = &record.event {
+            return self.write_own(record, own, out);
+        }
+        // They were drawn from text that the line may no longer hold.
+        let facts: Option<Facts> = line
+            .observe
+            .and_then(|json| serde_json::from_value(self.redacted(serde_json::from_str(json).ok()?)).ok());
+        let mut write = |text: &str| {
+            let tape = Tape::from_json(record.agent, record.session, record.type_name, text)?;
+            self.capturer.write(record.ts, &tape, facts.as_ref(), out).ok().map(drop)
+        };
+        if write(line.text).is_none() {
+            write(&json!({ "id": line.id, "agentId": line.agent_id, "data": {} }).to_string());
+            self.emptied += 1;
+        }
+    }
+
+    fn write_own(&self, record: &Record, own: &Own, out: &mut Vec<u8>) {
+        let mut line = json!({ "ts": record.ts, "agent": record.agent, "session": record.session });
+        // A record that we can't read keeps only its place in time.
+        let unknown = || json!({ "type": "observe.unknown", "data": {} });
+        let mut allowed = self.allowed(own).map_or_else(unknown, |own| json!(own));
+        line["type"] = allowed["type"].take();
+        line["data"] = allowed["data"].take();
+        serde_json::to_writer(&mut *out, &self.redacted(line)).expect("plain data");
+        out.push(b'\n');
+    }
+
+    /// What a copy may hold of one of the observer's own records. It is written from the parsed fields alone,
+    /// and there is no catch-all here, so that a new kind of record can't let text through unnoticed.
+    fn allowed(&self, own: &Own) -> Option<Own> {
+        let keeps_text = self.capture > Capture::Metadata;
+        Some(match own {
+            Own::Start(header) => {
+                Own::Start(Header { capture: header.capture.min(self.capture), ..header.clone() })
+            }
+            Own::Warning(Warning { code, .. }) if !keeps_text => {
+                Own::Warning(Warning::new(code, format!("{code}: its text was left out of this copy.")))
+            }
+            Own::Warning(_)
+            | Own::Clock { .. }
+            | Own::Gap(_)
+            | Own::History { .. }
+            | Own::Baseline(_)
+            | Own::End { .. } => own.clone(),
+            Own::Unknown => return None,
+        })
+    }
+
+    /// Today's patterns may be stricter than those that the log was written with.
+    fn redacted(&self, value: Value) -> Value {
+        let redact = |text: &str| self.redactor.redact(text).into_owned();
+        match value {
+            Value::String(text) => redact(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.redacted(item)).collect(),
+            Value::Object(fields) => {
+                fields.into_iter().map(|(key, field)| (redact(&key), self.redacted(field))).collect()
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The batches of a folder, as a table.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::columns::{Column, lay_out};
+use super::{Line, Tone, cost};
+use crate::event::text::{count, counted, duration};
+use crate::state::listing::{BatchRow, Listing};
+use crate::state::snapshot::BatchState;
+
+const COLUMNS: [Column; 6] = [
+    Column::text("Batch"),
+    Column::text("Started"),
+    Column::figure("Took"),
+    Column::text("State"),
+    Column::figure("Cost"),
+    Column::text("Agents").shrinks_to(8),
+];
+
+pub fn lines(listing: &Listing, zone: &TimeZone, columns: usize) -> Vec<Line> {
+    // An id is there to be copied, so it is never cut, and neither are the figures after it.
+    let longest_id = listing.batches.iter().map(|batch| Line::plain(&batch.batch_id).width()).max();
+    let rows = listing.batches.iter().map(|batch| row(batch, zone)).collect();
+    let mut lines = lay_out(&COLUMNS, rows, columns.max(longest_id.unwrap_or(0) + 58));
+
+    let total = &listing.total;
+    let batches = format!("{} batch{}", count(total.batches), if total.batches == 1 { "" } else { "es" });
+    let spent = match total.estimated_cost {
+        None if total.unknown_costs == 0 => "nothing spent".into(),
+        cost => cost::marked(cost, total.cost_source),
+    };
+    let line = Line::new(Tone::Bold, format!("Total: {spent}")).with(Tone::Normal, format!(" in {batches}"));
+    let unknown = format!(", {} unknown in whole or in part", counted(total.unknown_costs, "cost"));
+    lines.extend([
+        Line::default(),
+        line.with(Tone::Warn, if total.unknown_costs > 0 { &unknown } else { "" }),
+    ]);
+    lines
+}
+
+fn row(batch: &BatchRow, zone: &TimeZone) -> Vec<Line> {
+    let (word, tone) = match batch.state {
+        None => ("unreadable", Tone::Bad),
+        Some(BatchState::Finished) if batch.archived => ("archived", Tone::Dim),
+        Some(BatchState::Finished) if batch.log_path.is_none() => ("deleted", Tone::Dim),
+        Some(state) => state_word(state),
+    };
+    let spent = match batch.api_calls {
+        Some(0) => "–".into(),
+        _ => cost::marked(batch.estimated_cost, batch.cost_source),
+    };
+    vec![
+        Line::plain(&batch.batch_id),
+        Line::plain(batch.started_at.map(|ts| local_time(ts, zone, "%F %R")).unwrap_or_default()),
+        Line::plain(batch.elapsed_ms.map(duration).unwrap_or_default()),
+        Line::new(tone, word),
+        Line::plain(spent),
+        match batch.agent_names.as_slice() {
+            names @ ([] | [_]) => Line::plain(names.concat()),
+            names => Line::dim(format!("{}: ", names.len())).with(Tone::Normal, names.join(", ")),
+        },
+    ]
+}
+
+pub(super) fn state_word(state: BatchState) -> (&'static str, Tone) {
+    match state {
+        BatchState::Live => ("live", Tone::Accent),
+        BatchState::Finished => ("finished", Tone::Normal),
+        BatchState::Crashed => ("crashed", Tone::Bad),
+    }
+}
+
+/// `format` is as for `strftime`.
+pub(super) fn local_time(ts: i64, zone: &TimeZone, format: &str) -> String {
+    let time = Timestamp::from_millisecond(ts).map(|time| time.to_zoned_datetime(zone.clone()));
+    time.map_or_else(|_| "an unknown time".into(), |time| time.strftime(format).to_string())
+}

@@ -1,0 +1,56 @@
+//! The agents by name: a member that was spawned several times is one, with the count.
+
+use foldhash::HashMap;
+
+use crate::render::{Line, Tone};
+use crate::state::metrics::Metrics;
+use crate::state::snapshot::AgentRow;
+use crate::state::sums::Spend;
+
+pub struct Member<'a> {
+    /// Never empty.
+    pub rows: Vec<&'a AgentRow>,
+}
+
+impl<'a> Member<'a> {
+    /// In the order in which they first appear.
+    pub fn all(agents: &'a [AgentRow]) -> Vec<Self> {
+        let mut members: Vec<Self> = Vec::new();
+        let mut places = HashMap::default();
+        for row in agents {
+            let place = *places.entry(&row.agent_name).or_insert_with(|| {
+                members.push(Self { rows: Vec::new() });
+                members.len() - 1
+            });
+            members[place].rows.push(row);
+        }
+        members
+    }
+
+    /// `Ripley`, `↳ Dallas ×3`
+    pub fn label(&self) -> Line {
+        let is_subagent = self.rows.iter().all(|row| row.depth > 0);
+        let name =
+            Line::dim(if is_subagent { "↳ " } else { "" }).with(Tone::Normal, &self.rows[0].agent_name);
+        if self.rows.len() > 1 { name.with(Tone::Dim, format!(" ×{}", self.rows.len())) } else { name }
+    }
+
+    pub fn sum(&self, figure: impl Fn(&AgentRow) -> u64) -> u64 {
+        self.rows.iter().map(|row| figure(row)).fold(0, u64::saturating_add)
+    }
+
+    /// The figures that the cost table shows.
+    pub fn metrics(&self) -> Metrics {
+        let spend = self.rows.iter().map(|row| Spend::of(&row.metrics)).fold(Spend::default(), Spend::plus);
+        Metrics {
+            input_tokens: self.sum(|row| row.metrics.input_tokens),
+            output_tokens: self.sum(|row| row.metrics.output_tokens),
+            cache_read_tokens: self.sum(|row| row.metrics.cache_read_tokens),
+            calls_without_usage: self.sum(|row| row.metrics.calls_without_usage),
+            api_calls: spend.calls,
+            estimated_cost: spend.cost,
+            cost_source: spend.source,
+            ..Metrics::default()
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! How the batch and its agents ended, and what they left behind.
+
+use super::members::Member;
+use super::{Batch, Block};
+use crate::event::text::{count, counted, duration};
+use crate::render::columns::Column;
+use crate::render::list::{local_time, state_word};
+use crate::render::{Line, Tone, cost, status};
+use crate::state::snapshot::{AgentRow, Status};
+
+const MAX_FILES: usize = 10;
+
+pub fn title(Batch { snapshot, .. }: &Batch) -> Line {
+    let (word, tone) = state_word(snapshot.state);
+    Line::new(Tone::Bold, format!("Batch {}", snapshot.batch_id).trim_end())
+        .with(Tone::Normal, ": ")
+        .with(tone, word)
+}
+
+pub fn lead(Batch { snapshot, members, zone }: &Batch) -> Vec<Line> {
+    let Some(started_at) = snapshot.started_at else { return vec![Line::plain("The log holds no record.")] };
+    let totals = &snapshot.totals;
+    let mut phrases = vec![
+        local_time(started_at, zone, "%F %T %Z"),
+        duration(snapshot.elapsed_ms),
+        counted(members.len() as u64, "agent"),
+        counted(totals.api_calls, "model call"),
+    ];
+    phrases.push(if totals.api_calls == 0 { "nothing spent".into() } else { cost::phrase(totals) });
+    phrases.into_iter().map(Line::plain).collect()
+}
+
+pub fn agents(batch: &Batch) -> Vec<Block> {
+    const COLUMNS: [Column; 2] =
+        [Column::text("Agent").shrinks_to(24), Column::text("Outcome").shrinks_to(24)];
+    Block::table(&COLUMNS, batch.members.iter().map(|member| vec![member.label(), outcome(member)]))
+}
+
+/// The gravest of a member's outcomes, the latest among equals.
+fn outcome(member: &Member) -> Line {
+    let gravity = |row: &&&AgentRow| match row.status {
+        Status::Waiting => 0,
+        Status::Completed => 1,
+        Status::Aborted => 3,
+        Status::Interrupted => 4,
+        Status::Failed => 5,
+        _ => 2,
+    };
+    let Some(row) = member.rows.iter().max_by_key(gravity) else { return Line::default() };
+    let line = match (row.status, status::look(row.status)) {
+        (Status::Completed, (icon, _, tone)) => Line::plain(format!("{icon} ")).with(tone, "completed"),
+        _ => status::line(row.status, row.activity.as_deref()),
+    };
+    match member.rows.iter().filter(|other| other.status == row.status).count() {
+        alike if alike == member.rows.len() => line,
+        alike => Line::dim(format!("{alike} of {}: ", member.rows.len())).then(&line),
+    }
+}
+
+pub fn failure(batch: &Batch) -> Vec<Block> {
+    let Some(failure) = &batch.snapshot.failure else { return Vec::new() };
+    let who = match &failure.subagent_name {
+        Some(subagent) => format!("{subagent}, a sub-agent of {}", failure.agent_name),
+        None => failure.agent_name.clone(),
+    };
+    let mut fields = vec![
+        ("Agent", vec![Line::plain(who)]),
+        ("Error", vec![Line::new(Tone::Bad, &failure.message)]),
+        (
+            "When",
+            vec![Line::plain(format!("{}, at line {} of the log", batch.clock(failure.ts), failure.line))],
+        ),
+        ("Prompt", failure.prompt.iter().map(Line::plain).collect()),
+        ("Last actions", failure.recent_actions.iter().map(Line::plain).collect()),
+        ("Pending", failure.pending.iter().map(Line::plain).collect()),
+    ];
+    fields.retain(|(_, values)| !values.is_empty());
+    vec![Block::Fields(fields)]
+}
+
+pub fn code_changes(batch: &Batch) -> Vec<Block> {
+    let sessions = batch.snapshot.sessions.iter();
+    let items = sessions.filter_map(|session| {
+        let changes = session.shutdown.as_ref()?.code_changes.as_ref()?;
+        if (changes.file_count, changes.lines_added, changes.lines_removed) == (0, 0, 0) {
+            return None;
+        }
+        let cwd = session.workspace.as_ref().and_then(|workspace| workspace.cwd.as_deref());
+        let files = changes.files_modified.iter().take(MAX_FILES).map(|file| {
+            let within = cwd.and_then(|cwd| file.strip_prefix(cwd)?.strip_prefix(['/', '\\']));
+            within.unwrap_or(file)
+        });
+        let files = match files.collect::<Vec<_>>() {
+            files if files.is_empty() => String::new(),
+            files if (files.len() as u64) < changes.file_count => format!(": {}, …", files.join(", ")),
+            files => format!(": {}", files.join(", ")),
+        };
+        let line = Line::plain(format!("{}: ", session.agent_name))
+            .with(Tone::Good, format!("+{}", count(changes.lines_added)))
+            .with(Tone::Bad, format!(" -{}", count(changes.lines_removed)))
+            .with(Tone::Normal, format!(" in {}", counted(changes.file_count, "file")));
+        Some(Block::Item(line.with(Tone::Dim, files)))
+    });
+    items.collect()
+}

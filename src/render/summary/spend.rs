@@ -1,0 +1,124 @@
+//! What the batch cost, and on what.
+
+use super::{Batch, Block};
+use crate::event::text::count;
+use crate::render::columns::Column;
+use crate::render::{Line, Tone, cost};
+use crate::state::metrics::{CostSource, Metrics};
+use crate::state::snapshot::AgentRow;
+
+const MAX_TASKS: usize = 5;
+
+fn columns(subject: &'static str) -> [Column; 6] {
+    let [calls, input, cached, output, cost] =
+        ["Calls", "Input", "Cached", "Output", "Cost"].map(Column::figure);
+    [Column::text(subject).shrinks_to(12), calls, input, cached, output, cost]
+}
+
+fn row(label: Line, metrics: &Metrics, tone: Tone) -> Vec<Line> {
+    let cached = metrics.cache_read_tokens as f64 / metrics.input_tokens.max(1) as f64;
+    let figures = [
+        count(metrics.api_calls),
+        cost::tokens(metrics.input_tokens, metrics, count),
+        if cached > 0.0 { format!("{:.0}%", cached.min(1.0) * 100.0) } else { String::new() },
+        cost::tokens(metrics.output_tokens, metrics, count),
+        cost::cell(metrics),
+    ];
+    std::iter::once(label).chain(figures.map(|figure| Line::new(tone, figure))).collect()
+}
+
+pub fn by_agent(Batch { snapshot, members, .. }: &Batch) -> Vec<Block> {
+    let totals = &snapshot.totals;
+    if totals.api_calls == 0 {
+        return Vec::new();
+    }
+    let rows = members.iter().map(|member| row(member.label(), &member.metrics(), Tone::Normal));
+    let total = (members.len() > 1).then(|| row(Line::new(Tone::Bold, "Total"), totals, Tone::Bold));
+    let mut blocks = Block::table(&columns("Agent"), rows.chain(total));
+    let notes = [
+        snapshot
+            .cost_per_minute
+            .map(|rate| format!("{} a minute", cost::marked(Some(rate), totals.cost_source))),
+        (totals.cache_write_tokens > 0)
+            .then(|| format!("{} of the input written to the cache", count(totals.cache_write_tokens))),
+        (totals.reasoning_tokens > 0)
+            .then(|| format!("{} of the output reasoning", count(totals.reasoning_tokens))),
+    ];
+    let notes: Vec<_> = notes.into_iter().flatten().collect();
+    blocks.extend((!notes.is_empty()).then(|| Block::Text(Line::dim(notes.join(" · ")))));
+    blocks
+}
+
+pub fn by_model(Batch { snapshot, .. }: &Batch) -> Vec<Block> {
+    let totals = &snapshot.totals;
+    let rows = totals.model_breakdown.iter().map(|(name, model)| {
+        // Only the batch counts its calls without usage, and such a call has no estimate.
+        let may_lack_usage = !matches!(model.cost_source, CostSource::Estimated);
+        let metrics = Metrics {
+            api_calls: model.calls,
+            calls_without_usage: if may_lack_usage { totals.calls_without_usage } else { 0 },
+            input_tokens: model.input_tokens,
+            output_tokens: model.output_tokens,
+            cache_read_tokens: model.cache_read_tokens,
+            estimated_cost: model.cost,
+            cost_source: model.cost_source,
+            ..Metrics::default()
+        };
+        row(Line::plain(name), &metrics, Tone::Normal)
+    });
+    Block::table(&columns("Model"), rows)
+}
+
+const fn ranking(subject: &'static str) -> [Column; 5] {
+    [
+        Column::figure("Cost"),
+        Column::figure("Calls"),
+        Column::figure("Tokens"),
+        Column::text("Agent").shrinks_to(16),
+        Column::text(subject).shrinks_to(16),
+    ]
+}
+
+/// What sub-agents were asked to do, by their own usage.
+pub fn tasks(Batch { snapshot, .. }: &Batch) -> Vec<Block> {
+    let tokens = |row: &AgentRow| row.metrics.input_tokens.saturating_add(row.metrics.output_tokens);
+    let spent = |row: &AgentRow| row.metrics.estimated_cost.unwrap_or(0.0);
+    let mut tasks: Vec<_> =
+        snapshot.agents.iter().filter(|row| row.depth > 0 && row.metrics.api_calls > 0).collect();
+    tasks.sort_by(|a, b| spent(b).total_cmp(&spent(a)).then(tokens(b).cmp(&tokens(a))));
+    let rows = tasks.into_iter().take(MAX_TASKS).map(|row| {
+        let cells = [
+            cost::cell(&row.metrics),
+            count(row.metrics.api_calls),
+            cost::tokens(tokens(row), &row.metrics, count),
+            row.agent_name.clone(),
+            row.task.clone().unwrap_or_default(),
+        ];
+        cells.map(Line::plain).to_vec()
+    });
+    Block::table(&ranking("Task"), rows)
+}
+
+pub fn prompts(batch: &Batch) -> Vec<Block> {
+    let rows = batch.snapshot.costliest_prompts.iter().map(|row| {
+        let metrics = batch.session_metrics(&row.session_id, &row.agent_name);
+        let cells = [
+            cost::marked(row.cost, metrics.cost_source),
+            count(row.api_calls),
+            cost::tokens(row.tokens, metrics, count),
+            row.agent_name.clone(),
+            row.prompt.clone().unwrap_or_else(|| format!("the one at {}", batch.clock(row.ts))),
+        ];
+        cells.map(Line::plain).to_vec()
+    });
+    Block::table(&ranking("Prompt"), rows)
+}
+
+impl Batch<'_> {
+    /// A prompt's figures are taken to be no surer than its session's.
+    fn session_metrics(&self, id: &str, agent: &str) -> &Metrics {
+        let session =
+            self.snapshot.sessions.iter().find(|row| row.session_id == id && row.agent_name == agent);
+        session.map_or(&self.snapshot.totals, |session| &session.metrics)
+    }
+}

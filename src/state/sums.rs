@@ -1,0 +1,63 @@
+//! Adds up figures that have left the reducer: the rows of one member, or the totals of many batches.
+
+use super::metrics::{CostSource, Metrics};
+
+/// The cost of some calls, and how sure it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spend {
+    pub calls: u64,
+    /// USD.
+    pub cost: Option<f64>,
+    pub source: CostSource,
+}
+
+impl Spend {
+    pub fn of(metrics: &Metrics) -> Self {
+        Self { calls: metrics.api_calls, cost: metrics.estimated_cost, source: metrics.cost_source }
+    }
+
+    /// Whether every call has a price. Without a call, nothing was spent.
+    pub fn is_known(&self) -> bool {
+        self.calls == 0 || (self.cost.is_some() && self.source != CostSource::Partial)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        let source = match (self.source, other.source) {
+            (_, source) if self.calls == 0 => source,
+            (source, _) if other.calls == 0 => source,
+            (a, b) if a == b => a,
+            _ if self.is_known() && other.is_known() => CostSource::Mixed,
+            _ => CostSource::Partial,
+        };
+        // The reducer counts in hundred-billionths of a dollar; rounding to them keeps the sum exact.
+        let cost =
+            [self.cost, other.cost].into_iter().flatten().reduce(|a, b| ((a + b) * 1e11).round() / 1e11);
+        Self { calls: self.calls.saturating_add(other.calls), cost, source }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_is_only_as_sure_as_its_parts() {
+        let spend = |cost, source| Spend { calls: 1, cost, source };
+        let billed = spend(Some(0.1), CostSource::Billed);
+        let sums = [
+            Spend::default(),
+            billed,
+            spend(Some(0.2), CostSource::Estimated),
+            spend(None, CostSource::Unavailable),
+        ]
+        .map(|other| billed.plus(other))
+        .map(|sum| (sum.cost.unwrap(), sum.source));
+        let expected = [
+            (0.1, CostSource::Billed),
+            (0.2, CostSource::Billed),
+            (0.3, CostSource::Mixed),
+            (0.1, CostSource::Partial),
+        ];
+        assert_eq!(sums, expected);
+    }
+}

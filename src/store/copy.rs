@@ -1,0 +1,66 @@
+//! A copy of a log, at a path that the user chose. It is 0600, and appears only once it is whole.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::files::{Draft, failed, is_same_file};
+use super::reader::is_live;
+
+pub struct CopyFile {
+    draft: Draft,
+    path: PathBuf,
+    /// For a name that ends in `.zst`.
+    packer: Option<zstd::Encoder<'static, File>>,
+}
+
+impl CopyFile {
+    /// `source` is the log that is copied; `None` for standard input.
+    pub fn create(path: &Path, source: Option<&Path>) -> io::Result<Self> {
+        let source = source.map_or_else(standard_input, |source| {
+            // Opening a pipe a second time would wait for a writer.
+            source.is_file().then(|| File::open(source).ok())?
+        });
+        let refusal = match fs::symlink_metadata(path) {
+            Err(_) => None,
+            Ok(_) if source.is_some_and(|source| is_same_file(&source, path)) => {
+                Some("it is the log being read")
+            }
+            Ok(file) if !file.is_file() => Some("it is not a regular file"),
+            Ok(_) => is_live(path).then_some("an observer is writing it"),
+        };
+        let fail = failed("write", path);
+        if let Some(why) = refusal {
+            return Err(fail(io::Error::other(why)));
+        }
+        // The draft's own name would mean nothing to the user.
+        let draft = Draft::of(path).map_err(|error| fail(error.kind().into()))?;
+        let is_archive = path.extension().is_some_and(|extension| extension == "zst");
+        let packer =
+            is_archive.then(|| zstd::Encoder::new(draft.file.try_clone()?, 0)).transpose().map_err(fail)?;
+        Ok(Self { draft, path: path.into(), packer })
+    }
+
+    pub fn write(&mut self, lines: &[u8]) -> io::Result<()> {
+        match &mut self.packer {
+            Some(packer) => packer.write_all(lines),
+            None => self.draft.file.write_all(lines),
+        }
+        .map_err(failed("write", &self.path))
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        let packed = self.packer.map(zstd::Encoder::finish).transpose();
+        packed.and_then(|_| self.draft.file.sync_all()).map_err(failed("write", &self.path))?;
+        self.draft.publish()
+    }
+}
+
+/// A shell may have opened it on the very file that is to be written.
+fn standard_input() -> Option<File> {
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    handle.ok().map(File::from)
+}
