@@ -9,7 +9,7 @@ const { summarize } = require('squad-observe')
 const { BIN, run, runJson } = require('./support/command.js')
 const { finishedBatch, logFile } = require('./support/logs.js')
 const { event, observe, readLog, scratch, usage } = require('./support/observer.js')
-const { recordings } = require('./support/recordings.js')
+const { copilotLogs, recordings } = require('./support/recordings.js')
 
 async function copyOf(log, ...args) {
   return (await runJson(['export', log, '-o', 'copy.jsonl', ...args])).path
@@ -27,9 +27,10 @@ async function figures(log) {
   }
 }
 
-for (const name of recordings.names) {
-  test(`a copy of ${name} has its figures, and so has a copy of that`, async () => {
-    const log = recordings.write(name, scratch())
+const samples = Object.entries({ recording: recordings, 'runtime log': copilotLogs })
+for (const [kind, fixtures, name] of samples.flatMap((set) => set[1].names.map((one) => [...set, one]))) {
+  test(`a copy of the ${kind} ${name} has its figures, and so has a copy of that`, async () => {
+    const log = fixtures.write(name, scratch())
     const standard = await copyOf(log, '--capture', 'standard')
     const expected = await figures(log)
     assert.deepEqual(await figures(standard), expected)

@@ -98,7 +98,7 @@ describe('the text', () => {
     assert.equal(stripVTControlCharacters(colored.stdout), text)
 
     const markdown = await shown(log, '--markdown')
-    assert.match(markdown, /^## Batch sample[^]*^\| Agent \| Outcome \|\n\| :-- \| :-- \|$/m)
+    assert.match(markdown, /^## Batch sample[^]*^\| Agent \| Calls .*\n\| :-- \| --: /m)
     assert.ok(markdown.includes('\\| \\<img src=x\\> \\[a\\](b) `@everyone` `#` Title'))
     assert.doesNotMatch(markdown, /(?<!\\)[<[]|(?<!`)@|^# /m)
   })
@@ -211,6 +211,16 @@ describe('what it reads', () => {
     const bare = [['tool.execution_start', { toolName: 'edit', toolCallId: 't' }], call(), call()]
     const log = logFile(bare.map(([type, data]) => [type, data, { id: undefined }]))
     assert.equal((await runJson(['summary', log])).totals.apiCalls, 2)
+  })
+
+  test('what reads but is probably a mistake is told', async () => {
+    const cases = [
+      ['', /holds no record/],
+      [[call({}, { ts: 1_767_614_400 })], /`ts` seems to be in seconds/],
+      [[call({ inputTokens: '1000' })], /not a whole number in 1 call/],
+    ]
+    for (const [content, doubt] of cases)
+      assert.match((await run(['summary', logFile(content)])).stderr, doubt)
   })
 
   test('a newer format gets one line and exit 1', async () => {

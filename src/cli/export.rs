@@ -104,8 +104,10 @@ fn recapture(
     context.tell_skipped(log, &records.scanner)?;
     if recapturer.emptied > 0 {
         let events = counted(recapturer.emptied, "event");
-        context
-            .note(&format!("{}: left out the payload of {events}, as too deep or too large", log.name()))?;
+        context.note(&format!(
+            "{}: left out the payload of {events}, which could not be taken apart",
+            log.name()
+        ))?;
     }
     Ok(count)
 }

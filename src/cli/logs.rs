@@ -8,7 +8,8 @@ use super::context::Context;
 use super::{Outcome, Stop};
 use crate::config::absolute;
 use crate::event::adapter;
-use crate::state::snapshot::Summary;
+use crate::event::text::counted;
+use crate::state::snapshot::{Snapshot, Summary};
 use crate::store::batch_id::BatchId;
 use crate::store::folder::BatchFiles;
 use crate::store::reader::{Reading, Records, is_live};
@@ -107,6 +108,7 @@ impl Context<'_> {
         let mut reading = self.open(log)?;
         let summary = reading.summarize(|done, total| self.progress("Reading", done, total).is_ok())?;
         self.tell_skipped(log, &reading.records.scanner)?;
+        doubts(&summary.snapshot).try_for_each(|doubt| self.note(&format!("{}: {doubt}", log.name())))?;
         Ok(summary)
     }
 
@@ -117,6 +119,22 @@ impl Context<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// What reads without an error, and yet is probably not what was meant.
+fn doubts(snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    /// As milliseconds these are in the early 1970s; as seconds, from 2001 on.
+    const SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+    let invalid = snapshot.health.invalid_usage;
+    let time = match snapshot.started_at {
+        None => Some("it holds no record"),
+        Some(ts) => {
+            SECONDS.contains(&ts).then_some("`ts` seems to be in seconds, and is read as milliseconds")
+        }
+    };
+    let counts =
+        (invalid > 0).then(|| format!("a token count is not a whole number in {}", counted(invalid, "call")));
+    time.map(Into::into).into_iter().chain(counts)
 }
 
 /// The file to read for a batch, unless it only has the name of a log: others keep `.jsonl` files here too.

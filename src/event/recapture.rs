@@ -12,12 +12,17 @@ use super::redact::Redactor;
 use super::tape::Tape;
 use crate::config::Capture;
 
+/// As deep as an event that is recorded live may be.
+const MAX_DEPTH: usize = 100;
+
 pub struct Recapturer {
     capture: Capture,
     /// Has a salt of its own, for the fingerprints that a foreign log's lines don't have yet.
     capturer: Capturer,
     redactor: Redactor,
-    /// Events that were copied without their payload, which was too deep or too large to take apart.
+    /// Whether the latest header says that the events are the Copilot runtime's.
+    is_runtime_copy: bool,
+    /// Events that were copied without their payload, which could not be taken apart.
     pub emptied: u64,
 }
 
@@ -27,14 +32,24 @@ impl Recapturer {
             capture,
             redactor: rules.redactor.clone(),
             capturer: Capturer::new(capture, rules),
+            is_runtime_copy: false,
             emptied: 0,
         }
     }
 
-    /// Appends one line to `out`.
+    /// Appends the record's line to `out`.
     pub fn write(&mut self, record: &Record, line: &Envelope, out: &mut Vec<u8>) {
         if let Event::Own(own) = &record.event {
+            if let Own::Start(header) = &**own {
+                self.is_runtime_copy = header.from_runtime;
+            }
             return self.write_own(record, own, out);
+        }
+        if record.from_runtime && !self.is_runtime_copy {
+            // In our format they no longer look like the runtime's, and they must still be read as such.
+            let header = Header { capture: self.capture, from_runtime: true, ..Header::default() };
+            Own::Start(header).write_line(record.ts, "", "", out);
+            self.is_runtime_copy = true;
         }
         // They were drawn from text that the line may no longer hold.
         let facts: Option<Facts> = line
@@ -44,7 +59,7 @@ impl Recapturer {
             let tape = Tape::from_json(record.agent, record.session, record.type_name, text)?;
             self.capturer.write(record.ts, &tape, facts.as_ref(), out).ok().map(drop)
         };
-        if write(line.text).is_none() {
+        if write(line.text).or_else(|| write(&shallow(line.text))).is_none() {
             write(&json!({ "id": line.id, "agentId": line.agent_id, "data": {} }).to_string());
             self.emptied += 1;
         }
@@ -94,4 +109,24 @@ impl Recapturer {
             other => other,
         }
     }
+}
+
+/// Valid JSON, with a note in place of whatever lies deeper than [`MAX_DEPTH`].
+fn shallow(json: &str) -> String {
+    let mut out = String::new();
+    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
+    for c in json.chars() {
+        let opens = !in_string && matches!(c, '[' | '{');
+        let closes = !in_string && matches!(c, ']' | '}');
+        in_string ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        depth += usize::from(opens);
+        if depth <= MAX_DEPTH {
+            out.push(c);
+        } else if opens && depth == MAX_DEPTH + 1 {
+            out.push_str(r#""[too deep]""#);
+        }
+        depth = depth.saturating_sub(usize::from(closes));
+    }
+    out
 }

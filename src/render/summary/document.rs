@@ -6,6 +6,7 @@ use crate::render::columns::{Column, lay_out};
 use crate::render::{Line, Style, Tone};
 
 const INDENT: usize = 2;
+const MAX_LABEL: usize = 30;
 /// Below this, the figures of a table would be cut. A narrower terminal wraps the lines instead.
 const MIN_COLUMNS: usize = 78;
 
@@ -14,7 +15,7 @@ pub enum Block {
     /// One entry of a list.
     Item(Line),
     /// Values by label. A value of several lines is a list.
-    Fields(Vec<(&'static str, Vec<Line>)>),
+    Fields(Vec<(Line, Vec<Line>)>),
     Table(Vec<Column>, Vec<Vec<Line>>),
 }
 
@@ -44,14 +45,14 @@ impl Block {
             Self::Text(line) | Self::Item(line) => line.wrap(columns, INDENT, usize::MAX),
             Self::Table(titles, rows) => lay_out(&titles, rows, columns),
             Self::Fields(fields) => {
-                let margin = fields.iter().map(|(label, _)| label.len()).max().unwrap_or(0) + 2;
-                let field = |(label, values): &(&str, Vec<Line>)| {
+                let margin = fields.iter().map(|(label, _)| label.width()).max().unwrap_or(0).min(MAX_LABEL);
+                let field = |(label, values): &(Line, Vec<Line>)| {
                     let lines =
-                        values.iter().flat_map(|value| value.wrap(columns - margin, INDENT, usize::MAX));
-                    let labels = std::iter::once(*label).chain(std::iter::repeat(""));
+                        values.iter().flat_map(|value| value.wrap(columns - margin - 2, 0, usize::MAX));
+                    let labels = std::iter::once(label.clone()).chain(std::iter::repeat(Line::default()));
                     lines
                         .zip(labels)
-                        .map(|(line, label)| Line::dim(label).left(margin).then(&line))
+                        .map(|(line, label)| label.left(margin).then(&Line::spaces(2)).then(&line))
                         .collect::<Vec<_>>()
                 };
                 fields.iter().flat_map(field).collect()
@@ -67,7 +68,7 @@ impl Block {
             Self::Fields(fields) => fields.iter().fold(String::new(), |mut out, (label, values)| {
                 let gap = if values.len() > 1 { "\n  - " } else { " " };
                 let values: Vec<_> = values.iter().map(literal).collect();
-                let _ = writeln!(out, "- **{label}:**{gap}{}", values.join(gap));
+                let _ = writeln!(out, "- **{}**:{gap}{}", literal(label), values.join(gap));
                 out
             }),
             Self::Table(columns, rows) => {

@@ -3,7 +3,6 @@
 use super::members::Member;
 use super::{Batch, Block};
 use crate::event::text::{count, counted, duration};
-use crate::render::columns::Column;
 use crate::render::list::{local_time, state_word};
 use crate::render::{Line, Tone, cost, status};
 use crate::state::snapshot::{AgentRow, Status};
@@ -31,9 +30,8 @@ pub fn lead(Batch { snapshot, members, zone }: &Batch) -> Vec<Line> {
 }
 
 pub fn agents(batch: &Batch) -> Vec<Block> {
-    const COLUMNS: [Column; 2] =
-        [Column::text("Agent").shrinks_to(24), Column::text("Outcome").shrinks_to(24)];
-    Block::table(&COLUMNS, batch.members.iter().map(|member| vec![member.label(), outcome(member)]))
+    let fields: Vec<_> = batch.members.iter().map(|member| (member.label(), vec![outcome(member)])).collect();
+    if fields.is_empty() { Vec::new() } else { vec![Block::Fields(fields)] }
 }
 
 /// The gravest of a member's outcomes, the latest among equals.
@@ -63,7 +61,7 @@ pub fn failure(batch: &Batch) -> Vec<Block> {
         Some(subagent) => format!("{subagent}, a sub-agent of {}", failure.agent_name),
         None => failure.agent_name.clone(),
     };
-    let mut fields = vec![
+    let fields = [
         ("Agent", vec![Line::plain(who)]),
         ("Error", vec![Line::new(Tone::Bad, &failure.message)]),
         (
@@ -74,8 +72,8 @@ pub fn failure(batch: &Batch) -> Vec<Block> {
         ("Last actions", failure.recent_actions.iter().map(Line::plain).collect()),
         ("Pending", failure.pending.iter().map(Line::plain).collect()),
     ];
-    fields.retain(|(_, values)| !values.is_empty());
-    vec![Block::Fields(fields)]
+    let known = fields.into_iter().filter(|(_, values)| !values.is_empty());
+    vec![Block::Fields(known.map(|(label, values)| (Line::dim(label), values)).collect())]
 }
 
 pub fn code_changes(batch: &Batch) -> Vec<Block> {

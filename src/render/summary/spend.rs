@@ -40,9 +40,8 @@ pub fn by_agent(Batch { snapshot, members, .. }: &Batch) -> Vec<Block> {
             .cost_per_minute
             .map(|rate| format!("{} a minute", cost::marked(Some(rate), totals.cost_source))),
         (totals.cache_write_tokens > 0)
-            .then(|| format!("{} of the input written to the cache", count(totals.cache_write_tokens))),
-        (totals.reasoning_tokens > 0)
-            .then(|| format!("{} of the output reasoning", count(totals.reasoning_tokens))),
+            .then(|| format!("{} tokens written to the cache", count(totals.cache_write_tokens))),
+        (totals.reasoning_tokens > 0).then(|| format!("{} reasoning tokens", count(totals.reasoning_tokens))),
     ];
     let notes: Vec<_> = notes.into_iter().flatten().collect();
     blocks.extend((!notes.is_empty()).then(|| Block::Text(Line::dim(notes.join(" · ")))));

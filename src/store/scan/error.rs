@@ -51,7 +51,9 @@ impl fmt::Display for ScanError {
             Cause::Missing => write!(f, "{name}: no such file"),
             Cause::Folder => write!(f, "{name} is a folder, not a log"),
             Cause::NoPermission => write!(f, "{name}: no permission to read it"),
-            Cause::NotALog => write!(f, "{name} is not a log: expected JSON lines with a type and a time"),
+            Cause::NotALog => {
+                write!(f, "{name} is not a log: expected one JSON object a line, with a type and a time")
+            }
             Cause::LineTooLong(line) => {
                 write!(f, "{name}: line {line} is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)
             }
