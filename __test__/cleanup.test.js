@@ -42,13 +42,28 @@ function largeLogs(count) {
   return { dir, logs }
 }
 
+/** A folder whose cleanup got the signal as it began an archive; nothing if the cleanup was quicker. */
+async function interrupted(signal) {
+  const folder = largeLogs(3)
+  const watcher = fs.watch(folder.dir, (_, name) => {
+    if (name?.includes('.zst.') && !child.killed) child.kill(signal)
+  })
+  const { child, ended } = start(['cleanup', '--dir', folder.dir])
+  const result = await ended
+  watcher.close()
+  return result.signal === signal && names(folder.dir).includes('b2.jsonl') && folder
+}
+
 describe('the command', () => {
   test('archives an old log, which other commands still read, and leaves the rest', async (t) => {
     const { dir, log, summary } = await oldBatch(t)
     await finishedBatch(t, { dir, batchId: 'new' })
     age(logFile('{"decision":"keep"}\n', path.join(dir, 'decisions.jsonl')), 99)
     const live = observe(t, { dir, batchId: 'live', retention: false })
-    await live.observer.flush()
+    // The last thing that it writes unasked.
+    await until(
+      () => fs.existsSync(live.log) && fs.readFileSync(live.log, 'utf8').includes('observe.history'),
+    )
     age(live.log, 99)
     const before = names(dir)
 
@@ -112,13 +127,7 @@ describe('the command', () => {
 
   for (const signal of ['SIGKILL', 'SIGINT']) {
     test(`after ${signal} in mid-archive, the next run finishes the job and nothing is lost`, async (t) => {
-      const { dir, logs } = largeLogs(3)
-      const { child, ended } = start(['cleanup', '--dir', dir])
-      const watcher = fs.watch(dir, (_, name) => {
-        if (name?.includes('.zst.') && !child.killed) child.kill(signal)
-      })
-      await ended
-      watcher.close()
+      const { dir, logs } = await until(() => interrupted(signal), 120_000)
 
       await runJson(['cleanup', '--dir', dir])
       assert.deepEqual(

@@ -5,7 +5,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { run, runJson, start } = require('./support/command.js')
-const { finishedBatch } = require('./support/logs.js')
+const { finishedBatch, logFile } = require('./support/logs.js')
 const { scratch, until } = require('./support/observer.js')
 
 test('help and the version go to standard output, and wrong usage exits 2', async () => {
@@ -76,4 +76,20 @@ test('Ctrl-C ends a command that waits for input', { skip: process.platform === 
   await until(() => output.stderr)
   child.kill('SIGINT')
   assert.equal((await ended).signal, 'SIGINT')
+})
+
+test('output that is read late and slowly arrives whole and in order', async () => {
+  const events = Array.from({ length: 3000 }, (_, n) => ['noise', { n, text: 'x'.repeat(1000) }])
+  const { child, ended } = start(['export', logFile(events), '--capture', 'standard', '-o', '-'])
+  child.stdout.on('data', () => {
+    child.stdout.pause()
+    setTimeout(() => child.stdout.resume(), 5)
+  })
+  const { code, stdout } = await ended
+  assert.equal(code, 0)
+  const numbers = stdout
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line).data.n)
+  assert.deepEqual(numbers, [...events.keys()])
 })

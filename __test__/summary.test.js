@@ -4,6 +4,7 @@ const assert = require('node:assert/strict')
 const fs = require('node:fs')
 const { describe, test } = require('node:test')
 const { stripVTControlCharacters } = require('node:util')
+const { summarize } = require('squad-observe')
 const { run, runJson, start } = require('./support/command.js')
 const { crashedBatch, linesOf, logFile } = require('./support/logs.js')
 const { observe, scratch, usage } = require('./support/observer.js')
@@ -68,6 +69,18 @@ describe('the text', () => {
     const text = await shown(logFile([['assistant.usage', { model: 'home-made' }], IDLE]))
     assert.match(text, /Ripley +1 +unknown +unknown +unknown/)
     assert.doesNotMatch(text, /\$0/)
+  })
+
+  test("one model's missing usage casts no doubt on another's", async () => {
+    const billed = call({ copilotUsage: { totalNanoAiu: 1e9 } })
+    const text = await shown(logFile([billed, ['assistant.usage', { model: 'home-made' }], IDLE]))
+    assert.match(text, /gpt-4\.1 +1 +1,000 +100 +\$0\.0100\n +home-made +1 +unknown +unknown +unknown/)
+  })
+
+  test('never cuts a figure, however narrow the terminal', async () => {
+    const log = logFile([call({ inputTokens: 123_456_789_012, outputTokens: 123_456_789_012 }), IDLE])
+    const { stdout } = await run(['summary', log], { env: { COLUMNS: '20' } })
+    assert.match(stdout, /Ripley +1 +123,456,789,012 +123,456,789,012 +~\$[\d,]+\.\d\d\n/)
   })
 
   test('has the time split, compactions, diagnostics and validation of real runs, within the width', async () => {
@@ -230,6 +243,14 @@ describe('what it reads', () => {
     ])
     assert.deepEqual({ code, stdout }, { code: 1, stdout: '' })
     assert.match(stderr, /^.*sample\.jsonl is in log format 2.*upgrade squad-observe\n$/)
+  })
+
+  test('the line that an observer is writing is not a damaged one', async (t) => {
+    const { observer, log } = observe(t)
+    await observer.flush()
+    fs.appendFileSync(log, '{"ts":1,"agent":"Rip')
+    assert.equal((await run(['summary', log])).stderr, '')
+    assert.equal((await summarize(log)).health.skippedLines, 0)
   })
 
   test('a live log is live, not crashed, and reading it changes nothing', async (t) => {

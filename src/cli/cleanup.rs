@@ -77,6 +77,7 @@ fn show(progress: Progress, args: &Args, context: &Context) -> Outcome {
         Progress::Waiting => return context.note("waiting for another cleanup of this folder"),
         Progress::Done(_) if args.json => return Ok(()),
         Progress::Done(action) => return write(&[action_line(action, args.dry_run)], context),
+        Progress::Summarizing { log, done, total } => ("Summarizing", log, done, total),
         Progress::Compressing { log, done, total } => ("Compressing", log, done, total),
         Progress::Verifying { log, done, total } => ("Verifying", log, done, total),
     };
@@ -108,6 +109,7 @@ fn closing_lines(report: &Report) -> Vec<Line> {
     let (freed, dir) = (bytes(report.freed_bytes), &report.dir);
     let total = match (report.actions.is_empty(), report.dry_run) {
         (true, _) if report.errors.is_empty() => format!("Nothing to clean up in {dir}."),
+        (true, _) => "Nothing was changed.".into(),
         (_, true) => format!("Would free {freed} in {dir}. Nothing was changed."),
         (_, false) => format!("Freed {freed} in {dir}."),
     };

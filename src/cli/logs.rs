@@ -43,10 +43,11 @@ impl Log {
         self.path().map_or_else(|| "standard input".into(), |path| path.display().to_string())
     }
 
-    /// A closed log is mapped, and a live one streamed. Every payload is checked.
+    /// A closed log is mapped, and a live one streamed, without the line that is being written. Every payload is checked.
     pub fn scanner(&self) -> Outcome<Scanner> {
         let scanner = match self {
-            Self::File(path) => Scanner::open(path, if is_live(path) { Access::Stream } else { Access::Map }),
+            Self::File(path) if is_live(path) => Scanner::open(path, Access::Stream).map(Scanner::follow),
+            Self::File(path) => Scanner::open(path, Access::Map),
             Self::Stdin => Scanner::from_reader(&self.name(), Box::new(Stdin)),
         };
         scanner.map_err(|error| Stop::Failed(error.to_string()))

@@ -1,6 +1,7 @@
 //! A cleanup, as an observer, the command and the library each run it.
 
-use std::sync::atomic::AtomicBool;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use serde::Deserialize;
@@ -47,7 +48,12 @@ pub struct Cleanup<'a> {
 
 impl Cleanup<'_> {
     pub fn run(&self, cancel: &AtomicBool, on_progress: &dyn Fn(Progress<'_>)) -> Report {
-        let summarize = &|log: &_| reader::summary_file(log, self.rules, cancel);
+        let summarize = &|log: &Path| {
+            reader::summary_file(log, self.rules, |done, total| {
+                on_progress(Progress::Summarizing { log, done, total: total.unwrap_or(done) });
+                !cancel.load(Relaxed)
+            })
+        };
         let run = Run { dry_run: self.dry_run, now: SystemTime::now(), cancel, on_progress, summarize };
         retention::cleanup(self.folder, &self.retention.into(), run)
     }

@@ -19,6 +19,10 @@ pub fn summarize(path: String, host: String, bell: Function<(), ()>) -> Result<W
         let path = absolute(&settings.host.cwd, path);
         // Never mapped: a mapped file that shrinks would kill the host.
         let mut reading = Reading::open(&path, Access::Stream, Rules::new(&mut settings)?)?;
+        if reading.is_live() {
+            // The line that is being written is not a damaged one.
+            reading.records.scanner = reading.records.scanner.follow();
+        }
         let summary = reading.summarize(|_, _| outlet.check().is_ok())?;
         Ok(outlet.send("summary", summary.to_json())?)
     })

@@ -56,6 +56,16 @@ pub fn lay_out(columns: &[Column], rows: Vec<Vec<Line>>, width: usize) -> Vec<Li
     rows.into_iter().map(join).collect()
 }
 
+/// As [`lay_out`], but wider than `width` rather than cut what must not be. For text that is not repainted.
+pub fn lay_out_whole(columns: &[Column], rows: Vec<Vec<Line>>, width: usize) -> Vec<Line> {
+    let least = |(index, column): (usize, &Column)| {
+        let widest = rows.iter().map(|row| row[index].width()).fold(column.title.len(), usize::max);
+        widest.min(column.floor.unwrap_or(widest)) + GAP
+    };
+    let least = columns.iter().enumerate().map(least).sum::<usize>().saturating_sub(GAP);
+    lay_out(columns, rows, width.max(least))
+}
+
 fn widths(columns: &[Column], rows: &[Vec<Line>], width: usize) -> Vec<usize> {
     let needed = |(index, column): (usize, &Column)| {
         let cells = rows.iter().filter(|_| !column.fills).filter_map(|row| row.get(index));

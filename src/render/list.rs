@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::columns::{Column, lay_out};
+use super::columns::{Column, lay_out_whole};
 use super::{Line, Tone, cost};
 use crate::event::text::{count, counted, duration};
 use crate::state::listing::{BatchRow, Listing};
@@ -19,10 +19,8 @@ const COLUMNS: [Column; 6] = [
 ];
 
 pub fn lines(listing: &Listing, zone: &TimeZone, columns: usize) -> Vec<Line> {
-    // An id is there to be copied, so it is never cut, and neither are the figures after it.
-    let longest_id = listing.batches.iter().map(|batch| Line::plain(&batch.batch_id).width()).max();
     let rows = listing.batches.iter().map(|batch| row(batch, zone)).collect();
-    let mut lines = lay_out(&COLUMNS, rows, columns.max(longest_id.unwrap_or(0) + 58));
+    let mut lines = lay_out_whole(&COLUMNS, rows, columns);
 
     let total = &listing.total;
     let batches = format!("{} batch{}", count(total.batches), if total.batches == 1 { "" } else { "es" });

@@ -116,6 +116,9 @@ impl CostSource {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ModelMetrics {
     pub calls: u64,
+    /// For rendering only.
+    #[serde(skip)]
+    pub calls_without_usage: u64,
     /// Input and output together.
     pub tokens: u64,
     pub input_tokens: u64,
@@ -133,6 +136,7 @@ impl ModelMetrics {
     fn of(tally: &Tally) -> Self {
         Self {
             calls: tally.calls,
+            calls_without_usage: tally.calls_without_usage,
             tokens: tally.tokens.total(),
             input_tokens: tally.tokens.input,
             output_tokens: tally.tokens.output,

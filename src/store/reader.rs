@@ -1,7 +1,6 @@
 //! Reads a log through the reducer.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::batch_id::BatchId;
 use super::copilot::{self, Presence};
@@ -159,9 +158,13 @@ fn locate(log: &Path) -> Option<(Folder, BatchId)> {
 }
 
 /// The content of the summary file that a crashed batch never got.
-pub fn summary_file(log: &Path, rules: &Rules, cancel: &AtomicBool) -> Result<Vec<u8>, String> {
+pub fn summary_file(
+    log: &Path,
+    rules: &Rules,
+    go_on: impl FnMut(u64, Option<u64>) -> bool,
+) -> Result<Vec<u8>, String> {
     let mut reading = Reading::open(log, Access::Stream, rules.clone())?;
-    let summary = reading.summarize(|_, _| !cancel.load(Ordering::Relaxed))?;
+    let summary = reading.summarize(go_on)?;
     let file = locate(log).map(|(folder, id)| folder.summary_path(&id));
     Ok(Summary::new(summary.snapshot, Some(log), file.as_deref()).to_json().into_bytes())
 }

@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use crate::render::columns::{Column, lay_out};
+use crate::render::columns::{Column, lay_out_whole};
 use crate::render::{Line, Style, Tone};
 
 const INDENT: usize = 2;
 const MAX_LABEL: usize = 30;
-/// Below this, the figures of a table would be cut. A narrower terminal wraps the lines instead.
-const MIN_COLUMNS: usize = 78;
+/// Leaves some room beside the longest label.
+const MIN_COLUMNS: usize = 50;
 
 pub enum Block {
     Text(Line),
@@ -43,7 +43,7 @@ impl Block {
     fn lines(self, columns: usize) -> Vec<Line> {
         match self {
             Self::Text(line) | Self::Item(line) => line.wrap(columns, INDENT, usize::MAX),
-            Self::Table(titles, rows) => lay_out(&titles, rows, columns),
+            Self::Table(titles, rows) => lay_out_whole(&titles, rows, columns),
             Self::Fields(fields) => {
                 let margin = fields.iter().map(|(label, _)| label.width()).max().unwrap_or(0).min(MAX_LABEL);
                 let field = |(label, values): &(Line, Vec<Line>)| {

@@ -4,7 +4,7 @@ use super::{Batch, Block};
 use crate::event::text::count;
 use crate::render::columns::Column;
 use crate::render::{Line, Tone, cost};
-use crate::state::metrics::{CostSource, Metrics};
+use crate::state::metrics::Metrics;
 use crate::state::snapshot::AgentRow;
 
 const MAX_TASKS: usize = 5;
@@ -49,13 +49,10 @@ pub fn by_agent(Batch { snapshot, members, .. }: &Batch) -> Vec<Block> {
 }
 
 pub fn by_model(Batch { snapshot, .. }: &Batch) -> Vec<Block> {
-    let totals = &snapshot.totals;
-    let rows = totals.model_breakdown.iter().map(|(name, model)| {
-        // Only the batch counts its calls without usage, and such a call has no estimate.
-        let may_lack_usage = !matches!(model.cost_source, CostSource::Estimated);
+    let rows = snapshot.totals.model_breakdown.iter().map(|(name, model)| {
         let metrics = Metrics {
             api_calls: model.calls,
-            calls_without_usage: if may_lack_usage { totals.calls_without_usage } else { 0 },
+            calls_without_usage: model.calls_without_usage,
             input_tokens: model.input_tokens,
             output_tokens: model.output_tokens,
             cache_read_tokens: model.cache_read_tokens,

@@ -78,6 +78,8 @@ pub struct Run<'a> {
 pub enum Progress<'a> {
     /// Another cleanup has the folder. Told once.
     Waiting,
+    /// `done` of the log's `total` bytes are read for its summary. It is `summarize` that tells this.
+    Summarizing { log: &'a Path, done: u64, total: u64 },
     /// `done` of the log's `total` bytes are packed. Told for each block.
     Compressing { log: &'a Path, done: u64, total: u64 },
     /// `done` of the log's `total` bytes are compared with an archive. Told for each block.
