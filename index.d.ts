@@ -128,6 +128,32 @@ export interface Observer {
 /** Starts observing. Throws a `TypeError` that names a bad option. */
 export function createObserver(options?: ObserverOptions): Observer
 
+/** One line of a log: an event with who sent it, or one of the observer's own records. */
+export interface LogRecord extends SessionEvent {
+  /** When it was received, in milliseconds since the epoch. The runtime's own logs lack this and the next two. */
+  ts?: number
+  agent?: string
+  session?: string
+  /** What the observer drew from the event before its text was trimmed. */
+  observe?: unknown
+}
+
+export interface ReplayOptions {
+  /** How many times as fast; `Infinity` never waits. Default: 1. */
+  speed?: number
+  /** Longer pauses in the log are shortened to this: milliseconds, or a time such as `'2s'`. */
+  maxGap?: number | string
+  /** Only this agent's records, its sub-agents' included. */
+  agent?: string
+  /** An `AbortSignal`. The iterator throws its reason. */
+  signal?: { readonly aborted: boolean; readonly reason: unknown }
+  /** Gets the state after the records yielded so far: every 250 ms, in pauses too, and once more at the end. */
+  onSnapshot?: (snapshot: Snapshot) => unknown
+}
+
+/** Yields a log's records as they stand in it, in their order and at their pace. */
+export function replay(log: string | URL, options?: ReplayOptions): AsyncGenerator<LogRecord, void, void>
+
 /** Reads a log or an archive, damaged or not, off the JS thread. */
 export function summarize(log: string | URL): Promise<Summary>
 

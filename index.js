@@ -2,6 +2,7 @@
 
 const { cleanup, summarize } = require('./lib/logs.js')
 const { Observer } = require('./lib/observer.js')
+const { replay } = require('./lib/replay.js')
 
 /**
  * @param {import('./index.js').ObserverOptions} [options]
@@ -12,4 +13,4 @@ function createObserver(options = {}) {
 }
 
 // A literal of plain names, so that Node finds them for `import { … }`.
-module.exports = { cleanup, createObserver, summarize }
+module.exports = { cleanup, createObserver, replay, summarize }

@@ -42,6 +42,9 @@ export declare function cleanup(options: string, host: string, bell: () => void)
 /** `host` and `terminal` are JSON; `tell` takes a later `terminal`. */
 export declare function command(args: Array<string>, host: string, terminal: string, bell: () => void): Work
 
+/** Its items are each a `record` or, if `with_snapshots`, a `snapshot`, as JSON. */
+export declare function replay(path: string, options: string, withSnapshots: boolean, host: string, bell: () => void): Work
+
 /** Its one item is the summary, as JSON. */
 export declare function summarize(path: string, host: string, bell: () => void): Work
 

@@ -4,23 +4,20 @@
 
 const { hostJson } = require('./marshal.js')
 const { loadBinding } = require('./native.js')
+const { Terminal, hasColor, isInteractive } = require('./terminal.js')
 const { itemGroups } = require('./work.js')
 
 const { stderr, stdout } = process
 const SIGNALS = /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP'])
 const CLEAR_LINE = '\r\x1b[K'
 
-/** @param {NodeJS.WriteStream} stream */
-const isInteractive = (stream) => Boolean(stream.isTTY) && process.env.TERM !== 'dumb'
-
 function terminalJson() {
-  const { COLUMNS, FORCE_COLOR, NO_COLOR } = process.env
-  const isForced = FORCE_COLOR !== undefined && !['0', 'false'].includes(FORCE_COLOR)
+  const { COLUMNS } = process.env
   return JSON.stringify({
     isInteractive: isInteractive(stdout),
     columns: stdout.columns || (/^[1-9]\d{0,3}$/.test(COLUMNS ?? '') ? Number(COLUMNS) : 120),
     rows: stdout.rows || 24,
-    color: isForced || (FORCE_COLOR === undefined && !NO_COLOR && isInteractive(stdout)),
+    color: hasColor(stdout),
   })
 }
 
@@ -28,6 +25,8 @@ function terminalJson() {
 class Screen {
   #showsProgress = false
   #onError
+  /** Paints the frames, from the first on. @type {InstanceType<typeof Terminal> | undefined} */
+  #terminal
 
   /** @param {(error: NodeJS.ErrnoException) => void} onError Told when standard output fails. */
   constructor(onError) {
@@ -41,6 +40,7 @@ class Screen {
   async show([kind, text]) {
     if (kind === 'progress') return this.#progress(text)
     this.#clearProgress()
+    if (kind === 'frame') return (this.#terminal ??= new Terminal(stdout)).paint(JSON.parse(text))
     const stream = kind === 'stderr' ? stderr : stdout
     // Waiting for the write is what lets a slow pipe hold the work back.
     const error = await new Promise((resolve) => stream.write(text, resolve))
@@ -49,6 +49,7 @@ class Screen {
 
   restore() {
     this.#clearProgress()
+    this.#terminal?.close()
   }
 
   /** @param {string} text */
@@ -65,7 +66,7 @@ class Screen {
 }
 
 /**
- * Joins runs of output into one write each, and keeps only the last of a run of frames.
+ * Joins runs of output into one write each, and keeps only the last of a run of progress.
  * @param {import('./work.js').Item[]} items
  */
 function merged(items) {
@@ -73,7 +74,7 @@ function merged(items) {
   const runs = []
   for (const [kind, text] of items) {
     const last = runs.at(-1)
-    if (last?.[0] !== kind) runs.push([kind, text])
+    if (last?.[0] !== kind || kind === 'frame') runs.push([kind, text])
     else last[1] = kind === 'stdout' || kind === 'stderr' ? last[1] + text : text
   }
   return runs

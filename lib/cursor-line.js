@@ -4,6 +4,8 @@
 
 const { stripVTControlCharacters } = require('node:util')
 
+/** A new line, and the ways in which a progress line is wiped. */
+const FRESH_STARTS = ['\n', '\r\x1b[K', '\r\x1b[2K', '\x1b[2K\r']
 const TAB_COLUMNS = 8
 /** Only the end of a large write is looked at. */
 const MAX_TAIL = 4096
@@ -17,9 +19,9 @@ class CursorLine {
   /** @param {unknown} chunk */
   follow(chunk) {
     const tail = tailOf(chunk)
-    const start = tail.lastIndexOf('\n') + 1
+    const start = Math.max(...FRESH_STARTS.map((mark) => after(tail, mark)))
     if (start > 0) this.isEmpty = true
-    const restart = Math.max(start, tail.lastIndexOf('\r') + 1)
+    const restart = Math.max(start, after(tail, '\r'))
     if (restart > 0) this.#least = this.#most = 0
     else if (tail.length >= MAX_TAIL) this.#most = Infinity
 
@@ -38,6 +40,12 @@ class CursorLine {
   mayBeAtEdge(columns) {
     return Math.floor(this.#most / columns) >= Math.max(1, Math.ceil(this.#least / columns))
   }
+}
+
+/** Where the last `mark` ends, or 0. @param {string} text @param {string} mark */
+function after(text, mark) {
+  const index = text.lastIndexOf(mark)
+  return index < 0 ? 0 : index + mark.length
 }
 
 /** @param {unknown} chunk */

@@ -38,7 +38,7 @@ class Terminal {
   #frame
   /**
    * The one that is there. It is parked if the cursor waits above it, in an unfinished line.
-   * @type {{ frame: Frame, isParked: boolean } | undefined}
+   * @type {{ lines: string[], widths: number[], isParked: boolean } | undefined}
    */
   #shown
   #restoredAt = -Infinity
@@ -99,7 +99,7 @@ class Terminal {
       return this.#send(start + block(frame))
     }
     this.#frame = frame
-    if (this.#shown?.frame.lines.join('\n') !== frame.lines.join('\n')) this.#draw(frame)
+    if (this.#shown?.lines.join('\n') !== frame.lines.join('\n')) this.#draw(frame)
   }
 
   /** Leaves the latest frame on the screen with the cursor below it, and lets go of the streams. */
@@ -117,21 +117,23 @@ class Terminal {
   /** @param {Frame} frame */
   #draw(frame) {
     const height = frame.lines.length
+    // A frame made for a wider window is clipped.
+    const widths = frame.widths.map((width) => Math.min(width, this.#columns))
     if (this.#cursorLine.isEmpty) {
       this.#send(this.#toTop() + block(frame))
-      this.#shown = { frame, isParked: false }
+      this.#shown = { lines: frame.lines, widths, isParked: false }
     } else if (height > 0 && !this.#cursorLine.mayBeAtEdge(this.#columns)) {
       // Room is made first, since scrolling would spoil the saved position.
       const makeRoom = `${INDEX.repeat(height)}\x1b[${height}A`
       const lines = frame.lines.map((line) => NEXT_LINE + line).join('')
       this.#send(this.#erase() + makeRoom + SAVE_CURSOR + WRAP_OFF + lines + WRAP_ON + RESTORE_CURSOR)
-      this.#shown = { frame, isParked: true }
+      this.#shown = { lines: frame.lines, widths, isParked: true }
     }
   }
 
   /** Moves from below the frame to its first line. A window that has narrowed has folded the lines. */
   #toTop() {
-    const widths = this.#shown?.frame.widths ?? []
+    const widths = this.#shown?.widths ?? []
     const rows = widths.reduce((sum, width) => sum + Math.max(1, Math.ceil(width / this.#columns)), 0)
     return rows > 0 ? `\x1b[${rows}F` : ''
   }
@@ -230,4 +232,4 @@ function extent(value, fallback) {
   return Number.isSafeInteger(value) && Number(value) > 0 ? Number(value) : fallback
 }
 
-module.exports = { Terminal }
+module.exports = { Terminal, hasColor, isInteractive }

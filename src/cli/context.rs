@@ -10,6 +10,8 @@ use crate::config::Settings;
 use crate::engine::work::Outlet;
 use crate::event::interpret::Rules;
 use crate::event::text::is_unsafe;
+use crate::render::table::Size;
+use crate::render::{Frame, Surface};
 use crate::store::folder::Folder;
 
 /// Work that is over sooner shows no progress.
@@ -71,9 +73,21 @@ impl<'a> Context<'a> {
         Ok(self.outlet.send("stderr", note_line(message))?)
     }
 
-    /// Paints these lines over the frame before. Only for an interactive terminal.
-    pub fn frame(&self, lines: &[String]) -> Outcome {
-        Ok(self.outlet.send("frame", lines.join("\n"))?)
+    /// What frames are rendered for. One row is left for the cursor.
+    pub fn surface(&self) -> Surface {
+        let Terminal { is_interactive, columns, rows, color } = self.terminal();
+        Surface { size: is_interactive.then_some(Size { columns, rows: rows.max(2) - 1 }), color }
+    }
+
+    /// Paints it over the frame before, unless that one stays. Without a terminal, it writes the lines.
+    pub fn frame(&self, frame: &Frame) -> Outcome {
+        if self.terminal.is_interactive {
+            Ok(self.outlet.send("frame", serde_json::to_string(frame).expect("plain data"))?)
+        } else if frame.lines.is_empty() {
+            Ok(())
+        } else {
+            self.write(frame.lines.join("\n") + "\n")
+        }
     }
 
     /// Shows how far long work has come, if standard error is a terminal. It may be called at any rate,

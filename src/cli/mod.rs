@@ -9,7 +9,10 @@ pub mod logs;
 mod cleanup;
 mod export;
 mod list;
+mod replay;
 mod summary;
+mod timeline;
+mod watch;
 
 use clap::{Parser, Subcommand};
 
@@ -37,6 +40,7 @@ Examples:
   squad-observe summary                 What went wrong in the last run, and what it cost
   squad-observe summary --max-cost 5    Fail a CI job that spent more than $5
   squad-observe list --since 7d         The last week's batches, and their total
+  squad-observe watch                   The live table of a run in another terminal
   squad-observe help summary            A command's options and examples
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for failed.";
@@ -45,6 +49,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for faile
 enum Command {
     Summary(summary::Args),
     List(list::Args),
+    Watch(watch::Args),
+    Replay(replay::Args),
+    Timeline(timeline::Args),
     Export(export::Args),
     Cleanup(cleanup::Args),
 }
@@ -54,6 +61,9 @@ impl Command {
         match self {
             Self::Summary(args) => summary::run(&args, context),
             Self::List(args) => list::run(&args, context),
+            Self::Watch(args) => watch::run(&args, context),
+            Self::Replay(args) => replay::run(&args, context),
+            Self::Timeline(args) => timeline::run(&args, context),
             Self::Export(args) => export::run(&args, context),
             Self::Cleanup(args) => cleanup::run(&args, context),
         }

@@ -5,7 +5,9 @@ pub mod channel;
 mod chores;
 pub mod cleanup;
 pub mod clock;
+pub mod follow;
 pub mod mailbox;
+pub mod replay;
 mod run;
 pub mod work;
 

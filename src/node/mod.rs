@@ -5,6 +5,7 @@
 mod cleanup;
 mod command;
 mod engine;
+mod replay;
 mod summarize;
 mod work;
 

@@ -42,7 +42,7 @@ impl Field {
             Self::Name => Column::text("Agent").shrinks_to(5).at_least(7),
             Self::Status => Column::text("Status").shrinks_to(6).at_least(14).fills(),
             Self::Busy => Column::figure("Busy"),
-            Self::Gauge => Column::figure("Context").at_least(30),
+            Self::Gauge => Column::text("Context").at_least(30),
             Self::Context => Column::figure("Context"),
             Self::Input => Column::figure("Input").at_least(7),
             Self::Output => Column::figure("Output"),
@@ -57,9 +57,13 @@ impl Field {
         let context = |words: fn(ContextUse) -> Line| row.context.map_or_else(|| Line::dim("–"), words);
         match self {
             Self::Name => name(row).fit((width / 4).clamp(5, 24)),
+            Self::Status if width < 60 => status::brief(row.status, row.activity.as_deref()),
             Self::Status => status::line(row.status, row.activity.as_deref()),
             Self::Busy => Line::dim(row.busy_ms.map(seconds).unwrap_or_default()),
-            Self::Gauge => context(gauge),
+            // Padded, so that the per cent signs line up.
+            Self::Gauge => context(|context| {
+                Line::spaces(usize::from(percent(context.utilization).len() < 3)).then(&gauge(context))
+            }),
             Self::Context => context(|context| Line::new(pressure(context), percent(context.utilization))),
             Self::Input => tokens(metrics.input_tokens, count),
             Self::Output => tokens(metrics.output_tokens, count),
@@ -73,7 +77,7 @@ fn figure(text: String, row: &AgentRow) -> Line {
     Line::new(if row.metrics.api_calls == 0 { Tone::Dim } else { Tone::Normal }, text)
 }
 
-fn name(row: &AgentRow) -> Line {
+pub fn name(row: &AgentRow) -> Line {
     match (row.depth as usize).min(MAX_INDENT) {
         0 => Line::new(Tone::Bold, &row.agent_name),
         depth => Line::spaces(depth * 2 - 2).with(Tone::Dim, "└ ").with(Tone::Normal, &row.agent_name),
@@ -182,6 +186,9 @@ impl Urgency {
 fn left_out<'a>(rows: impl Iterator<Item = &'a AgentRow>) -> Line {
     let mut tally: BTreeMap<Urgency, u64> = BTreeMap::new();
     rows.for_each(|row| *tally.entry(Urgency::of(row.status)).or_default() += 1);
+    if let (1, Some((kind, number))) = (tally.len(), tally.first_key_value()) {
+        return Line::dim(format!("… {} more {}", count(*number), kind.word()));
+    }
     let kinds: Vec<_> =
         tally.iter().map(|(kind, number)| format!("{} {}", count(*number), kind.word())).collect();
     Line::dim(format!("… {} more: {}", count(tally.values().sum()), kinds.join(", ")))

@@ -15,6 +15,7 @@ pub mod status;
 mod style;
 pub mod summary;
 pub mod table;
+pub mod timeline;
 mod totals;
 
 #[cfg(test)]

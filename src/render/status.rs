@@ -35,3 +35,15 @@ pub fn line(status: Status, activity: Option<&str>) -> Line {
     };
     Line::plain(format!("{icon} ")).with(tone, words)
 }
+
+/// As [`line`], with fewer words where the icon says enough: `✅ completed`, `👥 tests`.
+pub fn brief(status: Status, activity: Option<&str>) -> Line {
+    let (icon, _, tone) = look(status);
+    let words = match (status, activity) {
+        (Status::Completed, _) => "completed",
+        (Status::Compacting, _) => "compacting...",
+        (Status::Delegating, Some(names)) => names,
+        _ => return line(status, activity),
+    };
+    Line::plain(format!("{icon} ")).with(tone, words)
+}

@@ -39,6 +39,7 @@ pub fn lines(snapshot: &Snapshot, size: Size) -> Vec<Line> {
 
 /// What is said of the batch as a whole, most important first: a short terminal loses the last lines.
 fn footer(snapshot: &Snapshot, width: usize) -> Vec<Line> {
+    // Each section is a list of phrases, and begins a line of its own.
     let sections = [totals::phrases(snapshot, width)];
     sections.into_iter().flat_map(|phrases| Line::flow(phrases, width)).collect()
 }

@@ -23,7 +23,7 @@ pub fn phrases(snapshot: &Snapshot, width: usize) -> Vec<Line> {
 
     let tokens =
         Some(tokens(count)).filter(|exact| exact.width() <= width).unwrap_or_else(|| tokens(cost::compact));
-    let rates = [rate, cache].into_iter().flatten().map(Line::dim);
+    let rates = Line::flow([rate, cache].into_iter().flatten().map(Line::dim), width);
     [tokens, cost, elapsed].into_iter().chain(crashed).chain(rates).collect()
 }
 

@@ -38,6 +38,16 @@ impl Clock {
         self.started_at.map_or(0, |start| (self.now - start) as u64)
     }
 
+    /// The elapsed time at the time of day `ts`, which is not before the latest sleep.
+    pub fn elapsed_at(&self, ts: i64) -> u64 {
+        self.started_at.map_or(0, |start| (ts - self.skew - start).max(0) as u64)
+    }
+
+    /// How much time a record at `ts` would let pass.
+    pub fn until(mut self, ts: i64) -> u64 {
+        (self.at(ts) - self.now) as u64
+    }
+
     pub fn moment<'a>(&self, line: u64, out: &'a mut Vec<Output>) -> Moment<'a> {
         Moment { now: self.now, skew: self.skew, line, out }
     }

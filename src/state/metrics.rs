@@ -17,6 +17,10 @@ impl Ledger {
         }
     }
 
+    pub fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|(model, tally)| self.add(model, tally));
+    }
+
     pub fn total(&self) -> Tally {
         self.0.values().fold(Tally::default(), |mut sum, tally| {
             sum.add(tally);

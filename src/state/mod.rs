@@ -14,7 +14,9 @@ mod runtime;
 mod seen;
 mod session;
 pub mod snapshot;
+pub mod steps;
 pub mod sums;
+pub mod together;
 pub mod validation;
 mod view;
 mod warnings;
@@ -72,6 +74,10 @@ impl State {
     /// `batch_id` stands until a header gives one.
     pub fn new(batch_id: &str) -> Self {
         Self { batch_id: batch_id.into(), ..Self::default() }
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
     }
 
     pub fn is_busy(&self) -> bool {

@@ -1,6 +1,7 @@
 //! From the state to its snapshot.
 
 use super::State;
+use super::metrics::Metrics;
 use super::session::Session;
 use super::snapshot::{Health, PromptRow, Snapshot};
 use crate::event::own::Losses;
@@ -31,8 +32,7 @@ impl State {
             state: self.phase,
             started_at: self.clock.started_at,
             elapsed_ms,
-            cost_per_minute: (totals.estimated_cost.filter(|_| elapsed_ms >= MIN_RATE_MS))
-                .map(|cost| cost * 60_000.0 / elapsed_ms as f64),
+            cost_per_minute: cost_per_minute(&totals, elapsed_ms),
             totals,
             agents,
             sessions: self.sessions.iter().map(Session::row).collect(),
@@ -53,6 +53,13 @@ impl State {
             },
         }
     }
+}
+
+pub fn cost_per_minute(totals: &Metrics, elapsed_ms: u64) -> Option<f64> {
+    totals
+        .estimated_cost
+        .filter(|_| elapsed_ms >= MIN_RATE_MS)
+        .map(|cost| cost * 60_000.0 / elapsed_ms as f64)
 }
 
 /// Keeps the costliest prompts, by tokens where the cost is unknown.

@@ -1,0 +1,104 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const fs = require('node:fs')
+const path = require('node:path')
+const { test } = require('node:test')
+const { summarize } = require('squad-observe')
+const { run, start } = require('./support/command.js')
+const { host } = require('./support/host.js')
+const { event, observe, scratch, until, usage } = require('./support/observer.js')
+const { recordings } = require('./support/recordings.js')
+
+function watch(t, args) {
+  const command = start(['watch', ...args])
+  t.after(() => command.child.kill())
+  const snapshots = () =>
+    command.output.stdout
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line))
+  return { ...command, snapshots, latest: () => snapshots().at(-1) }
+}
+
+function snapshotOf({ version: _version, logPath: _log, summaryPath: _summary, ...snapshot }) {
+  return snapshot
+}
+
+test('watch explains a stall while the log is silent, and ends on the summary', async (t) => {
+  const { observer, log } = observe(t, { slowAfterMs: 1000 })
+  observer.record('Ripley', 's', event('user.message', { content: 'go' }))
+  observer.record('Ripley', 's', event('tool.execution_start', { toolName: 'bash', toolCallId: '1' }))
+  await observer.flush()
+  const watcher = watch(t, [log, '--json'])
+  await until(() => watcher.latest()?.diagnostics[0]?.cause === 'tool')
+  observer.record('Ripley', 's', usage())
+  await until(() => watcher.latest().totals.apiCalls === 1)
+  const summary = await observer.close()
+  assert.equal((await watcher.ended).code, 0)
+  assert.deepEqual(watcher.latest(), snapshotOf(summary))
+})
+
+test('with no log it waits, shows each batch, even one that came and went, and waits again', async (t) => {
+  const dir = path.join(scratch(), 'logs')
+  await observe(t, { dir, batchId: 'earlier' }).observer.close()
+  const watcher = watch(t, ['--dir', dir, '--json'])
+  await until(() => watcher.output.stderr.includes('waiting for a batch'))
+
+  const { observer } = observe(t, { dir, batchId: 'first' })
+  observer.record('Ripley', 's', usage())
+  await until(() => watcher.latest()?.totals.apiCalls === 1)
+  await observer.startBatch('brief')
+  await observer.startBatch('third')
+  await until(() => watcher.latest().batchId === 'third')
+  await observer.close()
+  await until(() => watcher.output.stderr.match(/waiting/g).length === 2)
+  const ended = watcher.snapshots().filter(({ state }) => state === 'finished')
+  assert.deepEqual(
+    ended.map(({ batchId }) => batchId),
+    ['first', 'brief', 'third'],
+  )
+})
+
+test('it notices a writer that was killed', async (t) => {
+  const writer = host(async () => {
+    const observer = createObserver({ batchId: 'batch' })
+    observer.record('Ripley', 's', event('user.message', { content: 'go' }))
+    say(await observer.flush().then(() => 'ready'))
+    setInterval(() => {}, 1000)
+  })
+  t.after(() => writer.child.kill())
+  await until(() => writer.said().length > 0)
+  const watcher = watch(t, [writer.log])
+  await until(() => watcher.output.stdout.includes('Ripley'))
+  writer.child.kill('SIGKILL')
+  const { code, stdout } = await watcher.ended
+  assert.equal(code, 0)
+  assert.match(stdout, /Ripley 🔌 interrupted\n.*Batch total.* crashed/)
+})
+
+test('several logs make one table, with their totals added up', async (t) => {
+  const dir = scratch()
+  const logs = ['credits', 'team'].map((name) => recordings.write(name, dir))
+  const [one, other] = await Promise.all(logs.map(summarize))
+  const watcher = watch(t, [...logs, logs[0], '--json'])
+  await watcher.ended
+  const { agents, totals } = watcher.latest()
+  assert.deepEqual(agents, [...one.agents, ...other.agents])
+  assert.equal(totals.inputTokens, one.totals.inputTokens + other.totals.inputTokens)
+  assert.ok(Math.abs(totals.estimatedCost - one.totals.estimatedCost - other.totals.estimatedCost) < 1e-12)
+})
+
+test('what cannot be watched gets one line that says why', async () => {
+  const cwd = scratch()
+  fs.writeFileSync(path.join(cwd, 'notes.txt'), 'no log\n')
+  for (const [name, status, reason] of [
+    ['notes.txt', 1, /is not a log/],
+    ['gone', 1, /no such file/],
+    ['-', 2, /replay -/],
+  ]) {
+    const { code, stderr } = await run(['watch', name], { cwd })
+    assert.deepEqual([code, stderr.split('\n').length], [status, 2])
+    assert.match(stderr, reason)
+  }
+})

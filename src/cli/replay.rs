@@ -1,0 +1,71 @@
+//! `squad-observe replay`
+
+use std::time::Duration;
+
+use super::Outcome;
+use super::context::Context;
+use super::logs::{Log, LogArg};
+use crate::config::units::parse_duration;
+use crate::engine::replay::{Pace, Played, Snapshots, parse_speed, replay};
+use crate::engine::work::Cancelled;
+use crate::render::{Line, View};
+use crate::state::snapshot::Snapshot;
+use crate::store::scan::{Access, Scanner};
+
+/// Show a batch's live table again, at its original pace
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  squad-observe replay --speed 10
+  squad-observe replay --agent Ripley --max-gap 2s      One agent, without the long waits
+  squad-observe replay --json --speed max | jq -r .type")]
+pub struct Args {
+    #[command(flatten)]
+    log: LogArg,
+    /// How many times as fast, or max
+    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = parse_speed, allow_hyphen_values = true)]
+    speed: f64,
+    /// Shorten the log's longer pauses to this, such as 2s
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
+    max_gap: Option<Duration>,
+    /// Only this agent, with its sub-agents
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Print the log's records, one a line, rather than the table
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, context: &Context) -> Outcome {
+    let log = context.find_log(&args.log)?;
+    let scanner = match &log {
+        // Not mapped: in the time that a replay takes, a file can shrink.
+        Log::File(path) => Scanner::open(path, Access::Stream).map_err(|error| error.to_string())?,
+        Log::Stdin => log.scanner()?,
+    };
+    let mut reading = context.reading(&log, scanner);
+    let pace = Pace { speed: args.speed, max_gap: args.max_gap, agent: args.agent.clone() };
+    let snapshots = match (args.json, context.terminal().is_interactive) {
+        (true, _) => Snapshots::Never,
+        (false, true) => Snapshots::ByClock,
+        (false, false) => Snapshots::ByLog,
+    };
+    let speed = if args.speed.is_finite() { format!("{}x", args.speed) } else { "full speed".into() };
+    let mut view = View::default();
+    let mut show = |snapshot: &Snapshot, is_last| {
+        let caption = Line::dim(format!("Replay of {} at {speed}", snapshot.batch_id));
+        context.frame(&view.frame(snapshot, Some(caption), context.surface(), is_last))
+    };
+    let last = replay(&mut reading, &pace, snapshots, context.outlet, &mut |played| {
+        let written = match played {
+            Played::Record(text) if args.json => context.write(format!("{text}\n")),
+            Played::Record(_) => Ok(()),
+            Played::Snapshot(snapshot) => show(snapshot, false),
+        };
+        written.map_err(|_| Cancelled)
+    })?;
+    if !args.json {
+        show(&last, true)?;
+    }
+    context.tell_skipped(&log, &reading.records.scanner)
+}

@@ -1,0 +1,90 @@
+//! `squad-observe timeline`
+
+use serde::Serialize;
+
+use super::Outcome;
+use super::context::Context;
+use super::logs::LogArg;
+use crate::engine::replay::no_such_agent;
+use crate::render::{Line, Style, timeline};
+use crate::state::snapshot::BatchState;
+use crate::state::steps::{Step, Steps};
+
+const RECORDS_PER_CHECK: u64 = 4096;
+
+/// Show where a batch's time went, with a lane for each agent
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  squad-observe timeline
+  squad-observe timeline --text | grep failed
+  squad-observe timeline --json | jq '.steps | max_by(.durationMs)'")]
+pub struct Args {
+    #[command(flatten)]
+    log: LogArg,
+    /// Only this agent, with its sub-agents
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Print a line for each step
+    #[arg(long, conflicts_with = "json")]
+    text: bool,
+    /// Print the steps as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Timeline<'a> {
+    batch_id: &'a str,
+    state: BatchState,
+    started_at: Option<i64>,
+    elapsed_ms: u64,
+    steps: &'a [Step],
+}
+
+pub fn run(args: &Args, context: &Context) -> Outcome {
+    let log = context.find_log(&args.log)?;
+    let mut reading = context.open(&log)?;
+    let is_live = reading.is_live();
+    let (mut steps, mut count) = (Steps::default(), 0_u64);
+    while reading.step()? {
+        steps.note(&reading.outputs, &reading.state);
+        count += 1;
+        if count.is_multiple_of(RECORDS_PER_CHECK) {
+            let (done, total) = reading.records.scanner.progress();
+            context.progress("Reading", done, total)?;
+        }
+    }
+    // A live run's open steps are closed too, to be seen as unfinished, but its agents are not cut off.
+    let so_far = is_live.then(|| reading.snapshot());
+    reading.end();
+    steps.note(&reading.outputs, &reading.state);
+    let (mut snapshot, mut steps) = (so_far.unwrap_or_else(|| reading.snapshot()), steps.finish());
+    context.tell_skipped(&log, &reading.records.scanner)?;
+
+    if let Some(agent) = &args.agent {
+        if !snapshot.sessions.iter().any(|row| row.agent_name == *agent) {
+            return Err(
+                no_such_agent(agent, snapshot.sessions.iter().map(|row| row.agent_name.as_str())).into()
+            );
+        }
+        steps.retain(|step| step.agent_name == *agent);
+        let mut is_theirs = false;
+        snapshot.agents.retain(|row| {
+            is_theirs = if row.depth == 0 { row.agent_name == *agent } else { is_theirs };
+            is_theirs
+        });
+    }
+    if args.json {
+        let (batch_id, state) = (&snapshot.batch_id, snapshot.state);
+        let (started_at, elapsed_ms) = (snapshot.started_at, snapshot.elapsed_ms);
+        context.write_json(&Timeline { batch_id, state, started_at, elapsed_ms, steps: &steps })
+    } else if args.text {
+        steps.iter().try_for_each(|step| context.write(timeline::step_line(step).paint(Style::Plain) + "\n"))
+    } else {
+        let terminal = context.terminal();
+        let lines = timeline::waterfall(&snapshot, &steps, terminal.columns);
+        context.write(Line::paint_all(&lines, Style::new(terminal.color)))
+    }
+}

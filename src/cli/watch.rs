@@ -1,0 +1,212 @@
+//! `squad-observe watch`
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::context::Context;
+use super::logs::{Log, LogArg, log_of};
+use super::{Outcome, Stop};
+use crate::engine::clock::now_ms;
+use crate::engine::follow::{End, Follower};
+use crate::render::{Line, View};
+use crate::state::snapshot::Snapshot;
+use crate::state::together::together;
+use crate::store::reader::is_live;
+
+const POLL: Duration = Duration::from_millis(250);
+
+/// Show the live table of a run in another process
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  squad-observe watch                       Each batch as it runs, until Ctrl-C
+  squad-observe watch nightly               That batch, until it ends
+  squad-observe watch --json | jq .totals.estimatedCost")]
+pub struct Args {
+    /// Paths or batch ids, shown in one table [default: wait for a batch, and follow on to the next]
+    #[arg(value_name = "LOG", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    logs: Vec<String>,
+    /// Print a snapshot at each change, as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Where the logs to follow come from.
+trait Source {
+    /// The logs that join the table now. `is_idle` when none is being followed.
+    fn arrivals(&mut self, context: &Context, is_idle: bool) -> Outcome<Vec<PathBuf>>;
+
+    /// Whether more may come once the table is empty. A log that can't be read then doesn't end the command.
+    fn is_endless(&self) -> bool;
+}
+
+pub fn run(args: &Args, context: &Context) -> Outcome {
+    let mut source: Box<dyn Source> = if args.logs.is_empty() {
+        Box::new(Batches::new(context)?)
+    } else {
+        Box::new(Named::new(&args.logs, context)?)
+    };
+    let mut table = Table { context, json: args.json, followers: Vec::new(), view: View::default() };
+    loop {
+        let arrivals = source.arrivals(context, table.followers.is_empty())?;
+        match table.update(&arrivals) {
+            Err(Stop::Failed(message)) if source.is_endless() => {
+                (table.followers, table.view) = Default::default();
+                context.note(&message)?;
+            }
+            outcome => outcome?,
+        }
+        if table.followers.is_empty() && !source.is_endless() {
+            return Ok(());
+        }
+        context.sleep(POLL)?;
+    }
+}
+
+/// The logs that are shown together. When the last of them ends, its frame stays and the table is empty again.
+struct Table<'a> {
+    context: &'a Context<'a>,
+    json: bool,
+    followers: Vec<Follower>,
+    view: View,
+}
+
+impl Table<'_> {
+    fn update(&mut self, arrivals: &[PathBuf]) -> Outcome {
+        for path in arrivals {
+            self.followers.push(Follower::open(path, self.context.rules.clone(), now_ms())?);
+        }
+        if self.followers.is_empty() {
+            return Ok(());
+        }
+        let (context, mut has_news) = (self.context, !arrivals.is_empty());
+        for follower in &mut self.followers {
+            has_news |=
+                follower.poll(now_ms(), &|done, total| context.progress("Reading", done, total).is_ok())?;
+        }
+        let is_over = self.followers.iter().all(|follower| follower.end().is_some());
+        let readings = self.followers.iter().map(Follower::reading);
+        self.show(
+            &together(readings.map(|reading| (&reading.state, reading.snapshot()))),
+            has_news,
+            is_over,
+        )?;
+
+        for follower in self.followers.extract_if(.., |_| is_over) {
+            let log = Log::File(follower.path.clone());
+            context.tell_skipped(&log, &follower.reading().records.scanner)?;
+            if follower.end() == Some(End::Deleted) {
+                return Err(format!("{} was deleted before its run ended", log.name()).into());
+            }
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, snapshot: &Snapshot, has_news: bool, is_last: bool) -> Outcome {
+        if !self.json {
+            let caption =
+                Line::dim(format!("{} {}", if is_last { "Batch" } else { "Watching" }, snapshot.batch_id));
+            self.context.frame(&self.view.frame(snapshot, Some(caption), self.context.surface(), is_last))
+        } else if has_news {
+            self.context.write(serde_json::to_string(snapshot).expect("plain data") + "\n")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The logs that the user named.
+struct Named(Vec<PathBuf>);
+
+impl Named {
+    fn new(names: &[String], context: &Context) -> Outcome<Self> {
+        let mut paths = Vec::new();
+        for name in names {
+            match context.find_log(&LogArg { log: Some(name.clone()) })? {
+                Log::Stdin => {
+                    return Err(Stop::Usage(
+                        "watch follows files; for standard input, use `replay -`".into(),
+                    ));
+                }
+                // Named twice, it would be counted twice.
+                Log::File(path) if paths.contains(&path) => {}
+                Log::File(path) => paths.push(path),
+            }
+        }
+        Ok(Self(paths))
+    }
+}
+
+impl Source for Named {
+    fn arrivals(&mut self, _: &Context, _: bool) -> Outcome<Vec<PathBuf>> {
+        Ok(std::mem::take(&mut self.0))
+    }
+
+    fn is_endless(&self) -> bool {
+        false
+    }
+}
+
+/// The folder's batches, one at a time: those that are live, and those that are written to from now on.
+struct Batches {
+    /// When each log was last written, as of when it needed no more showing.
+    settled: HashMap<PathBuf, SystemTime>,
+    shown: Option<PathBuf>,
+    is_waiting: bool,
+}
+
+impl Batches {
+    fn new(context: &Context) -> Outcome<Self> {
+        let logs =
+            context.folder.batches()?.into_iter().filter_map(|batch| Some((batch.log?, batch.modified)));
+        Ok(Self { settled: logs.filter(|(log, _)| !is_live(log)).collect(), shown: None, is_waiting: false })
+    }
+
+    fn settle(&mut self, log: &Path) {
+        self.settled
+            .extend(fs::metadata(log).and_then(|file| file.modified()).map(|time| (log.into(), time)));
+    }
+}
+
+impl Source for Batches {
+    fn arrivals(&mut self, context: &Context, is_idle: bool) -> Outcome<Vec<PathBuf>> {
+        if !is_idle {
+            return Ok(Vec::new());
+        }
+        if let Some(log) = self.shown.take() {
+            self.settle(&log);
+        }
+        let (mut ended, mut live) = (Vec::new(), Vec::new());
+        for batch in context.folder.batches()? {
+            let Some(log) = batch.log.clone().filter(|log| self.settled.get(log) != Some(&batch.modified))
+            else {
+                continue;
+            };
+            match log_of(&batch) {
+                Some(_) if is_live(&log) => live.push(log),
+                Some(_) => ended.push(log),
+                None => self.settle(&log),
+            }
+        }
+        // Those that came and went unseen go first, oldest first; then the live one that was written last.
+        if ended.is_empty() && live.len() > 1 {
+            context.note(&format!(
+                "{} batches are live; showing the latest. Name them to see them together.",
+                live.len()
+            ))?;
+        }
+        self.shown = ended.pop().or(live.into_iter().next());
+        if self.shown.is_none() && !self.is_waiting {
+            context
+                .note(&format!("waiting for a batch in {} (Ctrl-C ends)", context.folder.path().display()))?;
+        }
+        self.is_waiting = self.shown.is_none();
+        Ok(self.shown.iter().cloned().collect())
+    }
+
+    fn is_endless(&self) -> bool {
+        true
+    }
+}

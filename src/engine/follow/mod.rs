@@ -1,0 +1,227 @@
+//! Follows a log that another process is writing, and lets time pass between its records.
+//!
+//! Time that has passed can't be taken back. So when the log shows that it should not have (a sleep, or
+//! records that came late), the log is read anew. So it is at the end, which therefore equals its summary.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+
+use super::clock::{Watch, now_ms};
+use crate::event::adapter;
+use crate::event::interpret::Rules;
+use crate::event::own::Own;
+use crate::event::record::Event;
+use crate::store::folder::is_same_file;
+use crate::store::reader::{Reading, Records, is_live};
+use crate::store::scan::{Access, Scanner};
+
+/// Time is kept this far behind the clock, for the records that are on their way to the disk.
+const LAG_MS: i64 = 500;
+/// A record that is later than this has been overtaken by enough to matter.
+const LATE_MS: i64 = 2000;
+/// After a sleep, the writer gets this long to log it.
+const WAKING_MS: i64 = 3000;
+/// A log that no lock speaks for is followed until it has been quiet this long.
+const QUIET_MS: u128 = 3000;
+/// Enough of a log's start to tell it from another that was written over it.
+const HEAD_BYTES: u64 = 512;
+const RECORDS_PER_CHECK: u64 = 4096;
+
+pub struct Follower {
+    pub path: PathBuf,
+    rules: Rules,
+    pass: Pass,
+    clock: Watch,
+    /// No time passes before this.
+    awake_at: i64,
+    /// The log is not read anew for the sake of time before this, so that rereading stays a small share.
+    reread_at: i64,
+    end: Option<End>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The run finished, or its writer died.
+    Stopped,
+    /// The log was deleted first, so how the run went on is not known.
+    Deleted,
+}
+
+/// One reading of one file, from its start.
+struct Pass {
+    reading: Reading,
+    file: File,
+    head: Vec<u8>,
+    is_following: bool,
+    /// The latest of the observer's records that begin and end a run.
+    mark: Option<Mark>,
+    /// The time of the latest record, and the time that has been let pass.
+    latest: i64,
+    advanced: i64,
+    has_overrun: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mark {
+    Start,
+    End,
+}
+
+/// Asked now and then during a long read, with the bytes read and the file's size.
+type GoOn<'a> = &'a dyn Fn(u64, Option<u64>) -> bool;
+
+impl Follower {
+    pub fn open(path: &Path, rules: Rules, now: i64) -> Result<Self, String> {
+        if fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir()) {
+            return Err(format!("{} is not a file, so it can't be watched: use replay", path.display()));
+        }
+        let path = fs::canonicalize(path).ok().filter(|_| path.is_symlink()).unwrap_or_else(|| path.into());
+        let pass = Pass::open(&path, &rules, is_live(&path) || is_fresh(&path))?;
+        Ok(Self { path, rules, pass, clock: Watch::new(now), awake_at: now, reread_at: now, end: None })
+    }
+
+    pub fn reading(&self) -> &Reading {
+        &self.pass.reading
+    }
+
+    pub fn end(&self) -> Option<End> {
+        self.end
+    }
+
+    /// Catches up with the log and the clock. True if more than the time has changed.
+    /// It must be called about once a second or more: a longer pause is taken for a sleep.
+    pub fn poll(&mut self, now: i64, go_on: GoOn) -> Result<bool, String> {
+        if self.end.is_some() {
+            return Ok(false);
+        }
+        // Asked first: what a writer wrote before it let go is then read below.
+        let is_live = is_live(&self.path);
+        let mut has_news = !self.pass.is_replaced(&self.path) && self.pass.read(go_on)?;
+        let exists = self.path.exists();
+        if exists && (self.pass.is_replaced(&self.path) || (self.pass.has_overrun && now >= self.reread_at)) {
+            let began = now_ms();
+            self.reread(true, go_on)?;
+            (self.reread_at, has_news) = (now + 10 * (now_ms() - began), true);
+        }
+        let may_go_on = match self.pass.mark {
+            Some(Mark::End) => false,
+            Some(Mark::Start) => is_live,
+            None => is_live || is_fresh(&self.path),
+        };
+        if !may_go_on || !self.pass.is_following {
+            return self.finish(exists, go_on).map(|()| true);
+        }
+        if self.clock.stamp(now).1.is_some() {
+            self.awake_at = now + WAKING_MS;
+        }
+        Ok((is_live && now >= self.awake_at && self.pass.advance(now - LAG_MS)) || has_news)
+    }
+
+    fn reread(&mut self, is_following: bool, go_on: GoOn) -> Result<(), String> {
+        self.pass = Pass::open(&self.path, &self.rules, is_following)?;
+        self.pass.read(go_on).map(drop)
+    }
+
+    fn finish(&mut self, exists: bool, go_on: GoOn) -> Result<(), String> {
+        if !exists && self.pass.mark != Some(Mark::End) {
+            self.end = Some(End::Deleted);
+            return Ok(());
+        }
+        if exists && self.pass.is_following {
+            self.reread(false, go_on)?;
+        }
+        self.pass.reading.end();
+        self.end = Some(End::Stopped);
+        Ok(())
+    }
+}
+
+impl Pass {
+    fn open(path: &Path, rules: &Rules, is_following: bool) -> Result<Self, String> {
+        let name = path.display().to_string();
+        // The handle comes first: if the log is replaced in between, the next poll sees that.
+        let file = File::open(path);
+        let scanner = Scanner::open(path, Access::Stream).map_err(|error| error.to_string())?;
+        let scanner = if is_following { scanner.follow() } else { scanner }.skim(adapter::is_read);
+        let file = file.map_err(|error| format!("{name} cannot be read: {error}"))?;
+        Ok(Self {
+            reading: Reading::new(Records::new(&name, scanner, rules.clone()), Some(path)),
+            head: head(&file),
+            file,
+            is_following,
+            mark: None,
+            latest: i64::MIN,
+            advanced: i64::MIN,
+            has_overrun: false,
+        })
+    }
+
+    /// Whether another file has the name, or this one was cut short or written over.
+    fn is_replaced(&mut self, path: &Path) -> bool {
+        let head = head(&self.file);
+        let (read, size) = self.reading.records.scanner.progress();
+        if !head.starts_with(&self.head) || size.is_some_and(|size| size < read) {
+            return true;
+        }
+        self.head = head;
+        path.exists() && !is_same_file(&self.file, path)
+    }
+
+    /// True if there was a record.
+    fn read(&mut self, go_on: GoOn) -> Result<bool, String> {
+        let Reading { records, state, outputs, .. } = &mut self.reading;
+        let mut count = 0_u64;
+        loop {
+            let applied = records.next(|record, _| {
+                let own = if let Event::Own(own) = &record.event { Some(&**own) } else { None };
+                let skips_time = matches!(own, Some(Own::Clock { .. } | Own::Start(_)));
+                self.has_overrun |=
+                    self.advanced > if skips_time { self.latest } else { record.ts.saturating_add(LATE_MS) };
+                self.latest = record.ts;
+                match own {
+                    Some(Own::Start(_)) => self.mark = Some(Mark::Start),
+                    Some(Own::End { .. }) => self.mark = Some(Mark::End),
+                    _ => {}
+                }
+                state.apply(record, outputs);
+                outputs.clear();
+            })?;
+            if applied.is_none() {
+                return Ok(count > 0);
+            }
+            count += 1;
+            if count.is_multiple_of(RECORDS_PER_CHECK) {
+                let (done, total) = records.scanner.progress();
+                if !go_on(done, total) {
+                    return Err("cancelled".into());
+                }
+            }
+        }
+    }
+
+    /// True if something fell due. Before the first record there is no time to let pass.
+    fn advance(&mut self, ts: i64) -> bool {
+        let mut due = Vec::new();
+        if self.latest > i64::MIN && ts > self.latest.max(self.advanced) {
+            self.advanced = ts;
+            self.reading.state.advance(ts, &mut due);
+        }
+        !due.is_empty()
+    }
+}
+
+fn head(mut file: &File) -> Vec<u8> {
+    let mut head = Vec::new();
+    // A file that can't be read fails where its records are.
+    let _ = file.rewind().and_then(|()| file.take(HEAD_BYTES).read_to_end(&mut head));
+    head
+}
+
+fn is_fresh(path: &Path) -> bool {
+    let written = fs::metadata(path).and_then(|file| file.modified());
+    written.is_ok_and(|written| written.elapsed().is_ok_and(|age| age.as_millis() < QUIET_MS))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,55 @@
+//! Several logs as one snapshot, for a view of runs that go on side by side.
+
+use super::State;
+use super::metrics::Ledger;
+use super::snapshot::{BatchState, Snapshot};
+use super::view::{cost_per_minute, rank_prompts};
+
+/// Each part is a state and its snapshot. A diagnostic keeps its id for as long as its part keeps its place.
+pub fn together<'a>(parts: impl IntoIterator<Item = (&'a State, Snapshot)>) -> Snapshot {
+    let mut ledger = Ledger::default();
+    let snapshots = parts.into_iter().zip(0_u64..).map(|((state, mut snapshot), place)| {
+        ledger.merge(&state.ledger);
+        snapshot.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.id += place << 32);
+        snapshot
+    });
+    let all = snapshots.reduce(join).unwrap_or_default();
+    let totals = ledger.metrics();
+    Snapshot { cost_per_minute: cost_per_minute(&totals, all.elapsed_ms), totals, ..all }
+}
+
+fn join(mut all: Snapshot, next: Snapshot) -> Snapshot {
+    let end =
+        [&all, &next].into_iter().filter_map(|part| Some(part.started_at? + part.elapsed_ms as i64)).max();
+    all.started_at = all.started_at.into_iter().chain(next.started_at).min();
+    all.elapsed_ms = end.zip(all.started_at).map_or(0, |(end, start)| (end - start) as u64);
+    all.batch_id = format!("{}, {}", all.batch_id, next.batch_id);
+    if all.state == BatchState::Finished || next.state == BatchState::Live {
+        all.state = next.state;
+    }
+    all.agents.extend(next.agents);
+    all.sessions.extend(next.sessions);
+    all.diagnostics.extend(next.diagnostics);
+    all.failure = all.failure.into_iter().chain(next.failure).min_by_key(|failure| failure.ts);
+    next.costliest_prompts.into_iter().for_each(|row| rank_prompts(&mut all.costliest_prompts, Some(row)));
+    all.budgets.extend(next.budgets);
+    let quotas = all.quota.into_iter().chain(next.quota);
+    all.quota = quotas.min_by(|a, b| a.remaining_percentage.total_cmp(&b.remaining_percentage));
+    for warning in next.warnings {
+        if !all.warnings.contains(&warning) {
+            all.warnings.push(warning);
+        }
+    }
+    let (sum, more) = (&mut all.health, next.health);
+    for (sum, more) in [
+        (&mut sum.dropped_events, more.dropped_events),
+        (&mut sum.skipped_lines, more.skipped_lines),
+        (&mut sum.refused_events, more.refused_events),
+        (&mut sum.altered_events, more.altered_events),
+        (&mut sum.invalid_usage, more.invalid_usage),
+        (&mut sum.dropped_notifications, more.dropped_notifications),
+    ] {
+        *sum = sum.saturating_add(more);
+    }
+    all
+}
