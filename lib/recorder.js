@@ -24,6 +24,7 @@ const nested = []
 
 class Recorder {
   #engine
+  #send
   /** @type {Map<string, Hint>} */
   #hints = new Map()
   #keysDefined = 0
@@ -31,6 +32,7 @@ class Recorder {
   /** @param {import('./binding.js').Engine} engine */
   constructor(engine) {
     this.#engine = engine
+    this.#send = engine.sender(words)
     for (const [type, { skip, urgent }] of Object.entries(JSON.parse(engine.encoderHints()))) {
       this.#hints.set(type, { skip: skip.length > 0 ? skip : undefined, flags: urgent ? URGENT : 0 })
     }
@@ -71,7 +73,7 @@ class Recorder {
         text = encode(name(agent), name(session), name(type), copy, skip, flags | (altered ? ALTERED : 0))
       }
       while (this.#keysDefined < keys.length) this.#engine.defineKey(keys[this.#keysDefined++])
-      this.#engine.send(words, text)
+      this.#send(text)
     } catch {
       this.#engine.refuse()
     }

@@ -23,4 +23,6 @@ pub mod event;
 pub mod config;
 
 #[cfg(test)]
+mod seeded;
+#[cfg(test)]
 mod typescript;

@@ -9,6 +9,8 @@ pub mod follow;
 pub mod mailbox;
 pub mod replay;
 mod run;
+#[cfg(test)]
+mod tests;
 pub mod work;
 
 use std::sync::Arc;

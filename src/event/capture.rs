@@ -12,7 +12,7 @@ use super::json::{JsonWriter, Keep, close};
 use super::price::Pricer;
 use super::record::Event;
 use super::redact::Redactor;
-use super::tape::{Key, Keys, Malformed, Slice, Tape, Token};
+use super::tape::{Key, Keys, Malformed, Role, Slice, Tape, Token};
 use super::{MAX_LINE_BYTES, escape, own};
 use crate::config::Capture;
 
@@ -194,22 +194,6 @@ impl Payload {
     }
 }
 
-enum Role {
-    /// One of the SDK's own envelope fields.
-    Envelope,
-    /// A key that the line itself uses.
-    Reserved,
-    Other,
-}
-
-fn role(key: &Key) -> Role {
-    match &*key.name {
-        "id" | "timestamp" | "parentId" | "agentId" | "ephemeral" => Role::Envelope,
-        "ts" | "agent" | "session" | "type" | "data" | "observe" => Role::Reserved,
-        _ => Role::Other,
-    }
-}
-
 type Ids<'t> = (Option<Cow<'t, str>>, Option<Cow<'t, str>>);
 
 /// Writes the envelope's fields, and returns the event's id and its sub-agent's.
@@ -223,19 +207,19 @@ fn write_envelope<'t>(
     let (mut id, mut subagent, mut spare) = (None, None, None);
     json.cursor.token()?;
     while let Some(key) = json.key(&mut spare)? {
-        match (role(key), json.cursor.token()?) {
-            (Role::Envelope, Token::Text(slice) | Token::Cut(slice, _)) => {
+        match (key.role, json.cursor.token()?) {
+            (Role::Id | Role::AgentId | Role::Envelope, Token::Text(slice) | Token::Cut(slice, _)) => {
                 let text = name(json, slice, tape);
                 out.extend_from_slice(&key.json);
                 escape::string(&text, out);
                 out.push(b',');
-                match &*key.name {
-                    "id" => id = Some(text),
-                    "agentId" => subagent = Some(text),
+                match key.role {
+                    Role::Id => id = Some(text),
+                    Role::AgentId => subagent = Some(text),
                     _ => {}
                 }
             }
-            (Role::Envelope, value @ (Token::Null | Token::Bool(_) | Token::Int(_) | Token::Float(_))) => {
+            (Role::Id | Role::AgentId | Role::Envelope, value @ (Token::Null | Token::Bool(_) | Token::Int(_) | Token::Float(_))) => {
                 json.field(key, value, Keep::Whole, out)?;
             }
             (Role::Other, value) if payload == Payload::Nested => {
@@ -260,8 +244,8 @@ fn write_data(
         out.push(b'{');
         let mut spare = None;
         while let Some(key) = json.key(&mut spare)? {
-            match (role(key), json.cursor.token()?) {
-                (Role::Envelope, value) => json.cursor.skip(value)?,
+            match (key.role, json.cursor.token()?) {
+                (Role::Id | Role::AgentId | Role::Envelope, value) => json.cursor.skip(value)?,
                 (_, value) => json.field(key, value, keep, out)?,
             }
         }

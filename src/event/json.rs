@@ -58,7 +58,7 @@ impl<'a> JsonWriter<'a> {
             redactor,
             text,
             next_suspect: redactor.next_suspect(text, 0).unwrap_or(usize::MAX),
-            next_special: escape::next_special(text.as_bytes(), 0),
+            next_special: escape::plain_run(text.as_bytes()),
         }
     }
 
@@ -190,7 +190,7 @@ impl<'a> JsonWriter<'a> {
             return escape::string(&shortened(&text, slice.text), out);
         }
         if self.next_special < slice.offset {
-            self.next_special = escape::next_special(self.text.as_bytes(), slice.offset);
+            self.next_special = slice.offset + escape::plain_run(&self.text.as_bytes()[slice.offset..]);
         }
         if matches!(text, Cow::Owned(_)) || self.next_special < slice.offset + text.len() {
             return escape::string(&text, out);

@@ -3,7 +3,7 @@
 pub mod adapter;
 pub mod capture;
 pub mod envelope;
-mod escape;
+pub mod escape;
 pub mod interpret;
 mod json;
 pub mod own;

@@ -4,26 +4,21 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use napi::bindgen_prelude::Function;
+use napi::bindgen_prelude::{Function, Uint32Array};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
-use napi::{Env, Error, JsString, JsValue, Result, Status, sys};
+use napi::{Env, Error, Result, Status, Unknown};
 use napi_derive::napi;
 
-use super::{bad_option, parse_options, settings};
+use super::{bad_option, parse_options, send, settings};
 use crate::config::Capture;
 use crate::config::budget::Budget;
-use crate::engine::channel::{Message, Packet};
+use crate::engine::channel::Message;
 use crate::engine::clock::now_ms;
 use crate::engine::{self, Handle, StartError};
 use crate::event::adapter;
 use crate::event::own::{Baseline, EndReason, Own, Warning};
 use crate::render::{Surface, View};
 use crate::state::snapshot::BatchState;
-
-/// The first words of the encoder's array say how to take the tape that follows.
-const HEADER_WORDS: usize = 3;
-const URGENT: u32 = 1;
-const ALTERED: u32 = 2;
 
 #[napi]
 pub struct Engine {
@@ -73,32 +68,10 @@ impl Engine {
         let _ = self.handle.producer.courier.sender.send(Message::Key(name));
     }
 
-    /// Copies one tape. `words` begins with where it ends, the length of `text`, and its flags.
-    #[napi(catch_unwind)]
-    pub fn send(&self, env: Env, words: &[u32], text: JsString) -> Result<()> {
-        let header = words
-            .first_chunk::<HEADER_WORDS>()
-            .map(|&[end, units, flags]| (end as usize, units as usize, flags));
-        let Some((tape, units, flags)) =
-            header.and_then(|(end, units, flags)| Some((words.get(HEADER_WORDS..end)?, units, flags)))
-        else {
-            return Err(Error::new(Status::InvalidArg, "not a tape"));
-        };
-        let fill = |room: *mut u16| {
-            let mut written = 0;
-            // SAFETY: `room` holds `units` and a terminator, which is all that napi is told it may write.
-            unsafe {
-                sys::napi_get_value_string_utf16(env.raw(), text.raw(), room, units + 1, &raw mut written)
-            };
-            written
-        };
-        // SAFETY: napi reports how much it wrote, and writes nothing if the call fails.
-        let packet = unsafe { Packet::new(tape, units, fill) };
-        if flags & ALTERED != 0 {
-            self.handle.context.gauges.altered_events.fetch_add(1, Relaxed);
-        }
-        self.handle.producer.send(packet, flags & URGENT != 0);
-        Ok(())
+    /// A function that copies the tape in `words`, and the text that it is given.
+    #[napi(catch_unwind, ts_return_type = "(text: string) => void")]
+    pub fn sender<'env>(&self, env: &'env Env, words: Uint32Array) -> Result<Unknown<'env>> {
+        send::function(env, Rc::clone(&self.handle), words)
     }
 
     /// Counts a value that was no event.

@@ -6,6 +6,7 @@ mod cleanup;
 mod command;
 mod engine;
 mod replay;
+mod send;
 mod summarize;
 mod work;
 

@@ -17,6 +17,8 @@ pub mod snapshot;
 pub mod steps;
 pub mod sums;
 pub mod together;
+#[cfg(test)]
+pub mod tests;
 pub mod validation;
 mod view;
 mod warnings;
@@ -132,6 +134,9 @@ impl State {
         let agent = session.agent_of(record, at.now);
         session.agents[agent].note_event(record.type_name, at.now);
         match (&record.event, sighting) {
+            // The idle event that ended this stream the first time will be passed over.
+            (Event::Streaming, _) if self.seen.is_repeating && !session.agents[agent].is_busy() => {}
+            (Event::Streaming, _) if session.agents[agent].is_streaming() => {}
             (Event::Usage(_), Sighting::Old) => {
                 self.update(index, at, |session, at| {
                     session.update(agent, at, |agent, at| agent.usage_repeated(at.now));

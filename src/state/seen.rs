@@ -12,6 +12,8 @@ const WINDOW: usize = 4096;
 
 #[derive(Default)]
 pub struct Seen {
+    /// Whether the latest event that could be told was a recent repeat.
+    pub is_repeating: bool,
     /// The events that the totals rest on, for ever.
     accounted: HashSet<u64>,
     recent: HashSet<u64>,
@@ -34,11 +36,12 @@ impl Seen {
     }
 
     pub fn note(&mut self, record: &Record) -> Sighting {
-        let Some(id) = record.id.filter(|id| !id.is_empty() && record.event != Event::Other) else {
-            return Sighting::First;
-        };
+        // Most events are of these two kinds, and a repeat of one changes nothing by itself.
+        let is_trivial = matches!(record.event, Event::Other | Event::Streaming);
+        let Some(id) = record.id.filter(|id| !is_trivial && !id.is_empty()) else { return Sighting::First };
         let hash = hash(record, id);
-        if !self.recent.insert(hash) {
+        self.is_repeating = !self.recent.insert(hash);
+        if self.is_repeating {
             return Sighting::Recent;
         }
         if self.order.len() == WINDOW

@@ -1,12 +1,9 @@
 //! A payload's fields, read on demand. A field of the wrong type is absent, never an error.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::Deserialize;
-use serde::de::{Deserializer as _, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
+use super::parts::Parts;
 use crate::event::redact::Redactor;
 use crate::event::text::plain;
 
@@ -22,11 +19,11 @@ pub struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     pub fn parse(json: &'a str, redactor: Option<&'a Redactor>) -> Self {
-        let entries = if json.starts_with('{') {
-            serde_json::Deserializer::from_str(json).deserialize_map(Entries).unwrap_or_default()
-        } else {
-            Vec::new()
-        };
+        let mut entries = Vec::with_capacity(if json.starts_with('{') { 16 } else { 0 });
+        let mut parts = Parts::of(json, '{');
+        while let Some((key, value)) = parts.next().and_then(string).zip(parts.next()) {
+            entries.push((key, value));
+        }
         Self { entries, redactor }
     }
 
@@ -55,9 +52,7 @@ impl<'a> Fields<'a> {
 
     /// The JSON text of each item of an array.
     pub fn items(&self, key: &str) -> Vec<&'a str> {
-        let items: Vec<&RawValue> =
-            self.raw(key).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-        items.into_iter().map(RawValue::get).collect()
+        Parts::of(self.raw(key).unwrap_or_default(), '[').collect()
     }
 
     /// A string as it is: whole, and not for showing.
@@ -106,32 +101,11 @@ impl<'a> Fields<'a> {
     }
 }
 
-#[derive(Deserialize)]
-struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
-
 fn string(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') {
+    if inner.bytes().any(|byte| byte == b'\\') {
         serde_json::from_str(json).ok().map(Cow::Owned)
     } else {
         Some(Cow::Borrowed(inner))
-    }
-}
-
-struct Entries;
-
-impl<'a> Visitor<'a> for Entries {
-    type Value = Vec<(Cow<'a, str>, &'a str)>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut entries = Vec::with_capacity(16);
-        while let Some((Borrowed(key), value)) = map.next_entry::<_, &RawValue>()? {
-            entries.push((key, value.get()));
-        }
-        Ok(entries)
     }
 }

@@ -4,6 +4,7 @@ mod allowed;
 mod decode;
 mod facts;
 mod fields;
+mod parts;
 pub mod runtime;
 mod tools;
 mod types;

@@ -8,6 +8,19 @@ pub struct Key {
     /// `"name":`, ready to copy into a line.
     pub json: Box<[u8]>,
     pub is_secret: bool,
+    pub role: Role,
+}
+
+/// What a key means on an event's envelope.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Id,
+    AgentId,
+    /// Another of the SDK's own fields.
+    Envelope,
+    /// A key that the line itself uses.
+    Reserved,
+    Other,
 }
 
 impl Key {
@@ -15,7 +28,14 @@ impl Key {
         let mut json = Vec::with_capacity(name.len() + 3);
         escape::string(&redactor.redact(name), &mut json);
         json.push(b':');
-        Self { name: name.into(), json: json.into(), is_secret: is_secret_key(name) }
+        let role = match name {
+            "id" => Role::Id,
+            "agentId" => Role::AgentId,
+            "timestamp" | "parentId" | "ephemeral" => Role::Envelope,
+            "ts" | "agent" | "session" | "type" | "data" | "observe" => Role::Reserved,
+            _ => Role::Other,
+        };
+        Self { name: name.into(), json: json.into(), is_secret: is_secret_key(name), role }
     }
 }
 

@@ -15,7 +15,7 @@
 mod from_json;
 mod keys;
 
-pub use keys::{Key, Keys};
+pub use keys::{Key, Keys, Role};
 
 /// The order is the wire format, which `lib/encoder.js` shares.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,7 +137,8 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    #[inline]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "as a call it took a tenth of the engine's time")]
     pub fn token(&mut self) -> Result<Token<'a>, Malformed> {
         let word = self.word()?;
         let payload = word >> Tag::BITS;

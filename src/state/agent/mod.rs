@@ -103,6 +103,11 @@ impl Agent {
         self.busy_since.is_some()
     }
 
+    /// Whether one more chunk of a stream would change nothing.
+    pub fn is_streaming(&self) -> bool {
+        matches!(self.calls.awaiting, Awaiting::Stream(_)) && !self.is_planning
+    }
+
     /// The name that this agent's call `call_id` gave to a sub-agent; `None` if the call is not its own.
     #[expect(clippy::option_option, reason = "a call that is found may still give no name")]
     pub fn name_given_by(&mut self, call_id: &str) -> Option<Option<String>> {

@@ -8,7 +8,8 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 
 use super::survey::{Survey, survey};
-use super::syntax::{has_lone_surrogate, plain_run};
+use super::syntax::has_lone_surrogate;
+use crate::event::escape::plain_run;
 use crate::event::envelope::Envelope;
 
 const UUID_BYTES: usize = 36;

@@ -4,7 +4,8 @@
 //! literals are left to the parser that reads the copy.
 
 use crate::event::MAX_LINE_BYTES;
-use crate::store::scan::syntax::{Escape, UNIT_ESCAPE_BYTES, escape, plain_run};
+use crate::event::escape::plain_run;
+use crate::store::scan::syntax::{Escape, UNIT_ESCAPE_BYTES, escape};
 
 /// Bounds the memory that a line of nothing but `[` can take.
 const MAX_DEPTH: usize = 4096;

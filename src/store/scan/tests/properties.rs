@@ -139,6 +139,6 @@ proptest! {
     #[test]
     fn a_plain_run_ends_at_the_first_special_byte(bytes in prop::collection::vec(any::<u8>(), 0..40)) {
         let first = bytes.iter().position(|&byte| byte == b'"' || byte == b'\\' || byte < b' ');
-        prop_assert_eq!(syntax::plain_run(&bytes), first.unwrap_or(bytes.len()));
+        prop_assert_eq!(crate::event::escape::plain_run(&bytes), first.unwrap_or(bytes.len()));
     }
 }

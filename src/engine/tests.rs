@@ -1,0 +1,47 @@
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Handle;
+use super::channel::{Message, Packet};
+use super::clock::now_ms;
+use crate::config::{Host, Options, Settings};
+use crate::event::own::EndReason;
+use crate::event::tape::Tag;
+
+/// The tape of an event of type `x` with no payload; `words` follow its three names.
+fn packet(words: &[u32]) -> Packet {
+    let words = [&[Tag::Text.word(1); 3], words].concat();
+    let fill = |room: *mut u16| {
+        // SAFETY: there is room for three units.
+        unsafe { room.copy_from_nonoverlapping([97, 115, 120].as_ptr(), 3) };
+        3
+    };
+    // SAFETY: `fill` writes the three units that it says.
+    unsafe { Packet::new(&words, 3, fill) }
+}
+
+#[test]
+fn a_panic_or_a_malformed_tape_costs_neither_the_engine_nor_the_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options { batch_id: Some("batch".into()), ..Options::default() };
+    let settings = Settings::resolve(options, Host { cwd: folder.path().into(), ..Host::default() }).unwrap();
+    let Ok(handle) = Handle::start(settings, Box::new(|| {})) else { panic!("it did not start") };
+
+    let whole = [Tag::Object.word(0), Tag::End.word(0), Tag::End.word(0)];
+    handle.producer.send(packet(&whole), false);
+    handle.send(Message::Panic);
+    handle.send(Message::Panic);
+    handle.producer.send(packet(&whole[..1]), false);
+    handle.producer.send(packet(&whole), false);
+    handle.send(Message::Close { ts: now_ms(), reason: EndReason::Close });
+    handle.context.mailbox.wait_until_closed(Duration::from_mins(1));
+
+    let pulled: Value = serde_json::from_str(&handle.context.mailbox.pull()).unwrap();
+    assert_eq!(pulled["notes"][0]["value"]["code"], "engine_panic");
+    assert_eq!(pulled["notes"][1]["value"]["health"]["refusedEvents"], 1);
+    let log = std::fs::read_to_string(folder.path().join(".squad/logs/batch.jsonl")).unwrap();
+    let types = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].as_str().unwrap().to_owned());
+    let types: Vec<_> = types.filter(|name| name != "observe.clock").collect();
+    assert_eq!(types, ["observe.start", "x", "observe.warning", "x", "observe.end"]);
+}

@@ -1,0 +1,100 @@
+//! Splits a JSON object or array into its keys and values without parsing them.
+//!
+//! Payloads are valid JSON by the time they get here, so only quotes and brackets matter, and a long
+//! output is passed at the speed of `memchr`. On other text it ends early or splits oddly, and no worse.
+
+/// The JSON text of each item of an array, or of each key and value of an object in turn.
+pub struct Parts<'a>(&'a str);
+
+impl<'a> Parts<'a> {
+    /// Empty unless `json` begins with `bracket`.
+    pub fn of(json: &'a str, bracket: char) -> Self {
+        Self(json.strip_prefix(bracket).unwrap_or_default())
+    }
+}
+
+impl<'a> Iterator for Parts<'a> {
+    type Item = &'a str;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a str> {
+        let is_between = |byte: &u8| matches!(byte, b',' | b':' | ..=b' ');
+        let rest = &self.0[self.0.bytes().position(|byte| !is_between(&byte))?..];
+        let bytes = rest.as_bytes();
+        let end = match bytes[0] {
+            b'"' => string_end(bytes, 0)?,
+            b'{' | b'[' => group_end(bytes)?,
+            b'}' | b']' => return None,
+            _ => bytes.iter().position(|byte| is_between(byte) || matches!(byte, b'}' | b']'))?,
+        };
+        let part;
+        (part, self.0) = rest.split_at(end);
+        Some(part)
+    }
+}
+
+/// The offset after the string that opens at `start`.
+#[inline]
+fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut at = start + 1 + crate::event::escape::plain_run(&bytes[start + 1..]);
+    loop {
+        if *bytes.get(at)? != b'"' {
+            at += memchr::memchr(b'"', &bytes[at..])?;
+        }
+        let backslashes = bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
+        at += 1;
+        if backslashes.is_multiple_of(2) {
+            return Some(at);
+        }
+    }
+}
+
+fn group_end(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut depth) = (1, 1_usize);
+    while depth > 0 {
+        match bytes.get(at)? {
+            b'"' => at = string_end(bytes, at)? - 1,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    Some(at)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::Value;
+
+    use super::Parts;
+
+    const TRICKY: &str = r#"[a{}\[\]":,\\\n é😀]{0,12}"#;
+
+    fn values() -> impl Strategy<Value = Value> {
+        let leaf = prop_oneof![TRICKY.prop_map(Value::from), any::<f64>().prop_map(Value::from), Just(Value::Null)];
+        leaf.prop_recursive(3, 20, 4, |inner| {
+            let object = prop::collection::vec((TRICKY, inner.clone()), 0..4).prop_map(Value::from_iter);
+            prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), object]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::cases(300))]
+
+        #[test]
+        fn the_parts_are_those_that_a_parser_finds(items in prop::collection::vec(values(), 0..5)) {
+            for json in [serde_json::to_string(&items)?, serde_json::to_string_pretty(&items)?] {
+                let parts: Result<Vec<Value>, _> = Parts::of(&json, '[').map(serde_json::from_str).collect();
+                prop_assert_eq!(&parts?, &items);
+            }
+        }
+
+        #[test]
+        fn any_text_ends(text in TRICKY) {
+            let json = format!("{{{text}");
+            prop_assert!(Parts::of(&json, '{').count() <= text.len());
+        }
+    }
+}
