@@ -41,7 +41,9 @@ fn a_panic_or_a_malformed_tape_costs_neither_the_engine_nor_the_log() {
     assert_eq!(pulled["notes"][0]["value"]["code"], "engine_panic");
     assert_eq!(pulled["notes"][1]["value"]["health"]["refusedEvents"], 1);
     let log = std::fs::read_to_string(folder.path().join(".squad/logs/batch.jsonl")).unwrap();
-    let types = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].as_str().unwrap().to_owned());
+    let types = log
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].as_str().unwrap().to_owned());
     let types: Vec<_> = types.filter(|name| name != "observe.clock").collect();
     assert_eq!(types, ["observe.start", "x", "observe.warning", "x", "observe.end"]);
 }

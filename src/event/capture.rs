@@ -219,7 +219,10 @@ fn write_envelope<'t>(
                     _ => {}
                 }
             }
-            (Role::Id | Role::AgentId | Role::Envelope, value @ (Token::Null | Token::Bool(_) | Token::Int(_) | Token::Float(_))) => {
+            (
+                Role::Id | Role::AgentId | Role::Envelope,
+                value @ (Token::Null | Token::Bool(_) | Token::Int(_) | Token::Float(_)),
+            ) => {
                 json.field(key, value, Keep::Whole, out)?;
             }
             (Role::Other, value) if payload == Payload::Nested => {

@@ -29,7 +29,14 @@ pub fn function(env: &Env, handle: Rc<Handle>, words: Uint32Array) -> Result<Unk
     let (env, mut function) = (env.raw(), null_mut());
     // SAFETY: `sender` stays valid until `release` runs, which is after the function can last be called.
     unsafe {
-        check_status!(sys::napi_create_function(env, c"send".as_ptr(), 4, Some(send), sender, &raw mut function))?;
+        check_status!(sys::napi_create_function(
+            env,
+            c"send".as_ptr(),
+            4,
+            Some(send),
+            sender,
+            &raw mut function
+        ))?;
         check_status!(sys::napi_add_finalizer(env, function, sender, Some(release), null_mut(), null_mut()))?;
         Ok(Unknown::from_raw_unchecked(env, function))
     }

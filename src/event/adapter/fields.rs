@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-
 use super::parts::Parts;
 use crate::event::redact::Redactor;
 use crate::event::text::plain;

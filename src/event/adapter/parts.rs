@@ -73,7 +73,8 @@ mod tests {
     const TRICKY: &str = r#"[a{}\[\]":,\\\n é😀]{0,12}"#;
 
     fn values() -> impl Strategy<Value = Value> {
-        let leaf = prop_oneof![TRICKY.prop_map(Value::from), any::<f64>().prop_map(Value::from), Just(Value::Null)];
+        let leaf =
+            prop_oneof![TRICKY.prop_map(Value::from), any::<f64>().prop_map(Value::from), Just(Value::Null)];
         leaf.prop_recursive(3, 20, 4, |inner| {
             let object = prop::collection::vec((TRICKY, inner.clone()), 0..4).prop_map(Value::from_iter);
             prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), object]
@@ -94,7 +95,8 @@ mod tests {
         #[test]
         fn any_text_ends(text in TRICKY) {
             let json = format!("{{{text}");
-            prop_assert!(Parts::of(&json, '{').count() <= text.len());
+            let count = Parts::of(&json, '{').count();
+            prop_assert!(count <= text.len());
         }
     }
 }

@@ -7,7 +7,10 @@ use crate::state::metrics::CostSource;
 fn a_thousand_small_costs_add_up_exactly() {
     let mut run = Run::default();
     for _ in 0..1000 {
-        run.event("assistant.usage", json!({"inputTokens": 1, "outputTokens": 1, "copilotUsage": {"totalNanoAiu": 10_000_000}}));
+        run.event(
+            "assistant.usage",
+            json!({"inputTokens": 1, "outputTokens": 1, "copilotUsage": {"totalNanoAiu": 10_000_000}}),
+        );
     }
     let totals = run.snapshot().totals;
     assert_eq!((totals.estimated_cost, totals.billed_credits), (Some(0.1), Some(10.0)));
@@ -45,7 +48,9 @@ fn a_call_told_as_both_an_event_and_a_record_counts_once_and_its_twin_counts_too
 
 #[test]
 fn events_without_an_id_are_never_merged() {
-    let line = json!({"ts": 1, "agent": "a", "session": "s", "type": "assistant.usage", "data": billed_call()}).to_string();
+    let line =
+        json!({"ts": 1, "agent": "a", "session": "s", "type": "assistant.usage", "data": billed_call()})
+            .to_string();
     assert_eq!(Run::default().line(&line).line(&line).snapshot().totals.api_calls, 2);
 }
 
@@ -80,7 +85,11 @@ fn a_successful_call_whose_usage_never_comes_is_counted_and_warned_of() {
 #[test]
 fn on_a_runtime_that_announces_no_calls_an_answer_without_usage_is_such_a_call() {
     let mut run = Run::default();
-    run.prompt().bare("assistant.turn_start").bare("assistant.message").bare("assistant.turn_end").bare("session.idle");
+    run.prompt()
+        .bare("assistant.turn_start")
+        .bare("assistant.message")
+        .bare("assistant.turn_end")
+        .bare("session.idle");
     assert_eq!(run.snapshot().totals.calls_without_usage, 1);
 }
 
@@ -91,7 +100,8 @@ fn sub_agents_have_rows_under_their_task_names_in_the_order_of_the_tree() {
     run.by("Ripley", Some("builder")).spawn("nested").usage().usage();
     run.event("session.usage_info", json!({"currentTokens": 5, "tokenLimit": 10}));
     let snapshot = run.snapshot();
-    let rows: Vec<_> = snapshot.agents.iter().map(|row| (&*row.agent_name, row.depth, row.metrics.api_calls)).collect();
+    let rows: Vec<_> =
+        snapshot.agents.iter().map(|row| (&*row.agent_name, row.depth, row.metrics.api_calls)).collect();
     assert_eq!(rows, [("Ripley", 0, 1), ("builder", 1, 1), ("nested", 2, 2), ("scout", 1, 0)]);
     assert_eq!(snapshot.agents[0].context, None);
     assert_eq!(snapshot.costliest_prompts[0].cost, Some(0.04));
@@ -112,5 +122,11 @@ fn a_nearly_full_context_and_a_low_quota_are_each_warned_of_once() {
         run.event("session.usage_info", context(120_000)).event("assistant.usage", quota(12.5, 300));
     }
     let messages: Vec<_> = run.snapshot().warnings.into_iter().map(|warning| warning.message).collect();
-    assert_eq!(messages, ["Ripley is at 94% context (120,000 / 128,000).", "12.5% of the chat quota is left; it resets on 2027-01-01."]);
+    assert_eq!(
+        messages,
+        [
+            "Ripley is at 94% context (120,000 / 128,000).",
+            "12.5% of the chat quota is left; it resets on 2027-01-01."
+        ]
+    );
 }

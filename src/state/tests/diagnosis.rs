@@ -10,7 +10,10 @@ fn first(run: &Run) -> Diagnostic {
 
 /// What listeners heard: each cause, and whether it was its clearing.
 fn heard(run: &Run) -> Vec<(Cause, bool)> {
-    let diagnostics = run.outputs.iter().filter_map(|output| if let Output::Diagnostic(d) = output { Some(d) } else { None });
+    let diagnostics = run
+        .outputs
+        .iter()
+        .filter_map(|output| if let Output::Diagnostic(d) = output { Some(d) } else { None });
     diagnostics.map(|diagnostic| (diagnostic.cause, diagnostic.cleared_at.is_some())).collect()
 }
 
@@ -24,7 +27,10 @@ fn a_chatty_command_is_reported_once_after_the_threshold_and_once_as_it_clears()
     }
     run.end_tool("t", "").bare("session.idle");
     assert_eq!(heard(&run), [(Cause::Tool, false), (Cause::Tool, true)]);
-    assert_eq!(first(&run).message, "Ripley has been running `bash: npm test` for 31s; check that it will end.");
+    assert_eq!(
+        first(&run).message,
+        "Ripley has been running `bash: npm test` for 31s; check that it will end."
+    );
 }
 
 #[test]
@@ -54,7 +60,11 @@ fn a_cycle_of_calls_with_the_same_outcomes_is_a_loop_and_with_better_ones_is_wor
         for round in 0..8 {
             let failed = if improves { 9 - round } else { 9 };
             run.step("git stash", 2, "saved");
-            run.step("npm test", 3, &format!("{failed} failed in 2.{round}s\n<shellId: {round} completed with exit code 1>"));
+            run.step(
+                "npm test",
+                3,
+                &format!("{failed} failed in 2.{round}s\n<shellId: {round} completed with exit code 1>"),
+            );
         }
         assert_eq!(run.causes(), [cause]);
     }
@@ -68,7 +78,10 @@ fn a_tool_that_waited_for_permission_is_not_blamed_for_that_time() {
     run.event("permission.requested", json!({"requestId": "r", "permissionRequest": request})).wait(40);
     run.event("permission.completed", json!({"requestId": "r"})).wait(5);
     assert_eq!(run.causes(), [Cause::Permission]);
-    assert_eq!(first(&run).message, "Ripley has waited 31s for permission (shell: rm -r build); approve or deny it.");
+    assert_eq!(
+        first(&run).message,
+        "Ripley has waited 31s for permission (shell: rm -r build); approve or deny it."
+    );
 }
 
 #[test]
@@ -102,7 +115,10 @@ fn compaction_is_blamed_only_when_nothing_else_goes_on() {
 
 #[test]
 fn an_automatic_compaction_that_outlives_the_idle_is_no_stall() {
-    assert_eq!(Run::default().prompt().bare("session.compaction_start").bare("session.idle").wait(99).causes(), []);
+    assert_eq!(
+        Run::default().prompt().bare("session.compaction_start").bare("session.idle").wait(99).causes(),
+        []
+    );
 }
 
 #[test]
@@ -113,9 +129,23 @@ fn no_sign_with_nothing_pending_is_silence() {
 #[test]
 fn each_sub_agent_that_holds_its_parent_up_is_named_with_its_own_cause() {
     let mut run = Run::default();
-    run.prompt().spawn("digger").begin_tool("t", "make").by("Ripley", None).spawn("thinker").begin_call().wait(31);
-    let found: Vec<_> = run.snapshot().diagnostics.into_iter().map(|d| (d.agent_name, d.subagent_name.unwrap(), d.cause)).collect();
-    assert_eq!(found, [("Ripley".into(), "digger".into(), Cause::Tool), ("Ripley".into(), "thinker".into(), Cause::Model)]);
+    run.prompt()
+        .spawn("digger")
+        .begin_tool("t", "make")
+        .by("Ripley", None)
+        .spawn("thinker")
+        .begin_call()
+        .wait(31);
+    let found: Vec<_> = run
+        .snapshot()
+        .diagnostics
+        .into_iter()
+        .map(|d| (d.agent_name, d.subagent_name.unwrap(), d.cause))
+        .collect();
+    assert_eq!(
+        found,
+        [("Ripley".into(), "digger".into(), Cause::Tool), ("Ripley".into(), "thinker".into(), Cause::Model)]
+    );
 }
 
 #[test]
@@ -130,14 +160,21 @@ fn an_autopilot_loop_is_reported_however_short_with_its_count_and_cost() {
             }
         }
         let diagnostics = run.bare("session.idle").snapshot().diagnostics;
-        assert_eq!(diagnostics.iter().map(|diagnostic| diagnostic.repeats.unwrap()).collect::<Vec<_>>(), Vec::from_iter(repeats));
+        assert_eq!(
+            diagnostics.iter().map(|diagnostic| diagnostic.repeats.unwrap()).collect::<Vec<_>>(),
+            Vec::from_iter(repeats)
+        );
     }
 }
 
 #[test]
 fn an_idle_failed_or_finished_agent_gets_none() {
     for ending in ["session.idle", "session.error", "abort", "session.shutdown"] {
-        assert_eq!(Run::default().prompt().begin_tool("t", "make").bare(ending).wait(3600).causes(), [], "{ending}");
+        assert_eq!(
+            Run::default().prompt().begin_tool("t", "make").bare(ending).wait(3600).causes(),
+            [],
+            "{ending}"
+        );
     }
 }
 

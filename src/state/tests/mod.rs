@@ -48,7 +48,9 @@ impl Run {
         self.lines.push(line.into());
         let envelope = Envelope::parse(line).unwrap();
         let Ok(interpreted) = self.interpreter.interpret(&envelope) else { panic!("a newer format") };
-        interpreted.with_record(self.lines.len() as u64, &envelope, |record| self.state.apply(record, &mut self.outputs));
+        interpreted.with_record(self.lines.len() as u64, &envelope, |record| {
+            self.state.apply(record, &mut self.outputs)
+        });
         self
     }
 
@@ -101,11 +103,17 @@ impl Run {
     }
 
     pub fn begin_tool(&mut self, id: &str, command: &str) -> &mut Self {
-        self.event("tool.execution_start", json!({"toolCallId": id, "toolName": "bash", "arguments": {"command": command}}))
+        self.event(
+            "tool.execution_start",
+            json!({"toolCallId": id, "toolName": "bash", "arguments": {"command": command}}),
+        )
     }
 
     pub fn end_tool(&mut self, id: &str, output: &str) -> &mut Self {
-        self.event("tool.execution_complete", json!({"toolCallId": id, "success": true, "result": {"content": output}}))
+        self.event(
+            "tool.execution_complete",
+            json!({"toolCallId": id, "success": true, "result": {"content": output}}),
+        )
     }
 
     /// A quick model call, then a command.
@@ -115,8 +123,12 @@ impl Run {
 
     /// Starts a sub-agent whose id is its name, and has it send what follows.
     pub fn spawn(&mut self, name: &'static str) -> &mut Self {
-        self.event("tool.execution_start", json!({"toolCallId": name, "toolName": "task", "arguments": {"name": name}}));
-        self.by(self.sender.0, Some(name)).event("subagent.started", json!({"toolCallId": name, "agentName": "explore"}))
+        self.event(
+            "tool.execution_start",
+            json!({"toolCallId": name, "toolName": "task", "arguments": {"name": name}}),
+        );
+        self.by(self.sender.0, Some(name))
+            .event("subagent.started", json!({"toolCallId": name, "agentName": "explore"}))
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -136,7 +148,9 @@ impl Run {
     }
 
     pub fn spans(&self) -> impl Iterator<Item = &Span> {
-        self.outputs.iter().filter_map(|output| if let Output::Span(span) = output { Some(&**span) } else { None })
+        self.outputs
+            .iter()
+            .filter_map(|output| if let Output::Span(span) = output { Some(&**span) } else { None })
     }
 }
 

@@ -31,7 +31,10 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         ("tool.execution_start", tool("a", "bash")),
         ("tool.execution_start", tool("b", "task")),
         ("tool.execution_complete", json!({"toolCallId": "a"})),
-        ("tool.execution_complete", json!({"toolCallId": "a", "result": {"content": "<command with shellId: 1 is"}})),
+        (
+            "tool.execution_complete",
+            json!({"toolCallId": "a", "result": {"content": "<command with shellId: 1 is"}}),
+        ),
         ("tool.execution_complete", json!({"toolCallId": "b"})),
         ("permission.requested", json!({"requestId": "r"})),
         ("permission.completed", json!({"requestId": "r"})),
@@ -45,7 +48,8 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         ("session.error", json!({})),
         ("session.shutdown", totals_of(1)),
     ];
-    let sender = (select(vec!["Ripley", "Ripley", "Dallas"]), select(vec![None, None, None, Some("x"), Some("y")]));
+    let sender =
+        (select(vec!["Ripley", "Ripley", "Dallas"]), select(vec![None, None, None, Some("x"), Some("y")]));
     prop::collection::vec((sender, select(events), select(vec![0, 0, 0, 1, 7, 20, 100])), 0..80)
 }
 
@@ -55,7 +59,11 @@ fn play(steps: &[Step], ticks: bool) -> Run {
     run.bare("observe.start");
     for ((agent, subagent), (type_name, data), seconds) in steps {
         for _ in 0..*seconds {
-            if ticks { run.wait(1) } else { run.skip(1) };
+            if ticks {
+                run.wait(1)
+            } else {
+                run.skip(1)
+            };
         }
         run.by(agent, *subagent).event(type_name, data.clone());
     }
@@ -113,8 +121,11 @@ fn an_agents_state_stops_growing_however_long_it_works() {
     let mut size_after = |rounds: std::ops::Range<u32>| {
         for round in rounds {
             let id = format!("{round:05}");
-            run.begin_tool(&format!("lost{id}"), "never ends").event("permission.requested", json!({"requestId": id}));
-            run.begin_tool(&id, &id).wait(20).end_tool(&id, &format!("<command with shellId: {id} is still running>"));
+            run.begin_tool(&format!("lost{id}"), "never ends")
+                .event("permission.requested", json!({"requestId": id}));
+            run.begin_tool(&id, &id)
+                .wait(20)
+                .end_tool(&id, &format!("<command with shellId: {id} is still running>"));
             run.bare("session.compaction_start").bare("session.compaction_complete");
         }
         format!("{:?}", run.state.sessions[0].agents).len()

@@ -12,9 +12,15 @@ fn each_kind_of_work_has_its_status() {
     let mut run = Run::default();
     assert_eq!(status(run.bare("session.start")), (Status::Waiting, String::new()));
     assert_eq!(status(run.bare("assistant.message_delta")).0, Status::Thinking);
-    assert_eq!(status(run.event("assistant.intent", json!({"intent": "Fixing"}))), (Status::Planning, "Fixing".into()));
+    assert_eq!(
+        status(run.event("assistant.intent", json!({"intent": "Fixing"}))),
+        (Status::Planning, "Fixing".into())
+    );
     assert_eq!(status(run.bare("assistant.message_delta")).0, Status::Thinking);
-    assert_eq!(status(run.begin_tool("a", "ls").begin_tool("b", "pwd")), (Status::Tool, "bash: ls (+1 more)".into()));
+    assert_eq!(
+        status(run.begin_tool("a", "ls").begin_tool("b", "pwd")),
+        (Status::Tool, "bash: ls (+1 more)".into())
+    );
     assert_eq!(status(run.end_tool("a", "")), (Status::Tool, "bash: pwd".into()));
     assert_eq!(status(run.end_tool("b", "").bare("session.idle")).0, Status::Completed);
     assert_eq!(status(run.bare("session.compaction_start")).0, Status::Compacting);
@@ -26,7 +32,10 @@ fn each_kind_of_work_has_its_status() {
 fn the_idle_after_an_error_or_an_abort_is_no_completion() {
     let mut run = Run::default();
     run.prompt().event("session.error", json!({"message": "401"})).bare("session.idle");
-    assert_eq!(status(run.event("session.shutdown", json!({"shutdownType": "routine"}))), (Status::Failed, "401".into()));
+    assert_eq!(
+        status(run.event("session.shutdown", json!({"shutdownType": "routine"}))),
+        (Status::Failed, "401".into())
+    );
     run.prompt().begin_call().bare("abort").bare("assistant.message_delta").bare("session.idle");
     assert_eq!(status(&run).0, Status::Aborted);
 }
@@ -34,7 +43,10 @@ fn the_idle_after_an_error_or_an_abort_is_no_completion() {
 #[test]
 fn a_sub_agents_end_is_its_own_and_is_not_undone_at_disconnect() {
     let mut run = Run::default();
-    run.prompt().spawn("good").bare("subagent.completed").event("subagent.completed", json!({"cancelled": true}));
+    run.prompt()
+        .spawn("good")
+        .bare("subagent.completed")
+        .event("subagent.completed", json!({"cancelled": true}));
     run.by("Ripley", None).spawn("bad").event("subagent.failed", json!({"error": "no quota"}));
     run.by("Ripley", None).bare("session.idle");
     let statuses: Vec<_> = run.snapshot().agents.iter().map(|row| row.status).collect();
@@ -58,13 +70,20 @@ fn a_failure_dates_from_its_first_failed_call_and_goes_once_it_is_recovered() {
 fn time_counts_once_and_a_tools_time_is_its_own() {
     let mut run = Run::default();
     run.prompt().call(2).begin_tool("quick", "ls").begin_tool("slow", "make");
-    run.event("permission.requested", json!({"requestId": "r", "permissionRequest": {"toolCallId": "slow"}})).wait(5);
+    run.event("permission.requested", json!({"requestId": "r", "permissionRequest": {"toolCallId": "slow"}}))
+        .wait(5);
     run.event("permission.completed", json!({"requestId": "r"})).bare("session.compaction_start").wait(7);
     run.end_tool("quick", "").end_tool("slow", "");
     run.event("model.tool_execution", json!({"toolCallId": "quick", "durationMs": 30.2}));
     run.wait(3).bare("session.compaction_complete").bare("session.idle").wait(100);
 
-    let split = TimeSplit { model_ms: 2000, people_ms: 5000, tools_ms: 7000, compaction_ms: 3000, ..TimeSplit::default() };
+    let split = TimeSplit {
+        model_ms: 2000,
+        people_ms: 5000,
+        tools_ms: 7000,
+        compaction_ms: 3000,
+        ..TimeSplit::default()
+    };
     assert_eq!(run.row().time, split);
     let slowest: Vec<_> = run.row().slowest_tools.iter().map(|tool| tool.duration_ms).collect();
     assert_eq!(slowest, [7000, 30]);

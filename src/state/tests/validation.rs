@@ -24,7 +24,10 @@ fn within_one_percent_is_a_match_and_beyond_it_the_differences_are_named() {
     let validation = against(1011);
     assert_eq!(validation.status, Mismatch);
     let differences = serde_json::to_value(validation.differences).unwrap();
-    assert_eq!(differences, json!([{"model": "m", "field": "inputTokens", "observed": 1000, "reported": 1011}]));
+    assert_eq!(
+        differences,
+        json!([{"model": "m", "field": "inputTokens", "observed": 1000, "reported": 1011}])
+    );
 }
 
 #[test]
@@ -55,12 +58,18 @@ fn a_resumed_session_can_be_checked_only_with_its_earlier_totals() {
     // The answer to our question came after one call of this leg, and counts it.
     let baseline = json!({"totals": {"m": {"calls": 4, "tokens": {"input": 4000, "output": 400}}}});
     let mut run = Run::default();
-    assert_eq!(run.bare("session.resume").usage().event("observe.baseline", baseline).usage().shutdown(5), Match);
+    assert_eq!(
+        run.bare("session.resume").usage().event("observe.baseline", baseline).usage().shutdown(5),
+        Match
+    );
 }
 
 #[test]
 fn a_leg_without_a_shutdown_makes_it_incomplete() {
-    assert_eq!(Run::default().bare("session.start").usage().bare("session.resume").usage().shutdown(1), Incomplete);
+    assert_eq!(
+        Run::default().bare("session.start").usage().bare("session.resume").usage().shutdown(1),
+        Incomplete
+    );
 }
 
 #[test]

@@ -9,8 +9,8 @@ use serde::de::IgnoredAny;
 
 use super::survey::{Survey, survey};
 use super::syntax::has_lone_surrogate;
-use crate::event::escape::plain_run;
 use crate::event::envelope::Envelope;
+use crate::event::escape::plain_run;
 
 const UUID_BYTES: usize = 36;
 const TIMESTAMP_BYTES: usize = "2026-01-01T00:00:00.000Z".len();
