@@ -36,7 +36,7 @@ impl Default for Run {
             state: State::default(),
             outputs: Vec::new(),
             lines: Vec::new(),
-            interpreter: Interpreter::new(rules),
+            interpreter: Interpreter::new(rules, ""),
             ts: START,
             sender: ("Ripley", None),
         }

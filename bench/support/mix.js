@@ -1,0 +1,60 @@
+'use strict'
+
+// The events of three recorded runs, in their real proportions, for as long as they are asked for.
+
+const fs = require('node:fs')
+const path = require('node:path')
+const { brotliDecompressSync } = require('node:zlib')
+
+const RECORDINGS = ['team', 'long-run', 'subagents']
+
+/** @typedef {{ agent: string, session: string, event: any }} Entry */
+
+/** @param {string} name a fixture's path, without its suffix */
+function fixtureLines(name) {
+  const file = path.join(__dirname, '../../__test__/fixtures', `${name}.jsonl.br`)
+  return brotliDecompressSync(fs.readFileSync(file)).toString().trimEnd().split('\n')
+}
+
+/** @returns {Entry[]} */
+function loadMix() {
+  return RECORDINGS.flatMap((name) => fixtureLines(`recordings/${name}`)).map((line) => {
+    const { ts: _, agent, session, ...event } = JSON.parse(line)
+    // Parsed again, so that it has the shape in memory that the SDK's events have.
+    return { agent, session, event: JSON.parse(JSON.stringify(event)) }
+  })
+}
+
+/** An id of a UUID's length. @param {number} index */
+function freshId(index) {
+  return `00000000-0000-4000-8000-${index.toString(16).padStart(12, '0')}`
+}
+
+/**
+ * Ids made beforehand, so that making them is in nobody's time, and flat, as parsed ones are.
+ * @param {number} count
+ * @returns {string[]}
+ */
+function freshIds(count) {
+  return JSON.parse(JSON.stringify(Array.from({ length: count }, (_, index) => freshId(index))))
+}
+
+/**
+ * The mix as the work of `count` agents, each with a session of its own, taking turns.
+ * @param {Entry[]} mix @param {number} count
+ * @returns {(index: number) => Entry}
+ */
+function asTeam(mix, count) {
+  const own = mix.filter(({ event }) => !event.agentId && !event.type.startsWith('session.s'))
+  const members = Array.from({ length: count }, (_, index) => ({
+    agent: `Agent ${index}`,
+    session: `s-${index}`,
+  }))
+  return (index) => {
+    const member = index % count
+    const { event } = own[(Math.floor(index / count) + member * 61) % own.length]
+    return { agent: members[member].agent, session: members[member].session, event }
+  }
+}
+
+module.exports = { asTeam, fixtureLines, freshId, freshIds, loadMix }
