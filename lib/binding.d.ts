@@ -9,8 +9,8 @@ export declare class Engine {
   /** Whether a budget may ask for a session to be stopped. */
   canAbort(): boolean
   defineKey(name: string): void
-  /** Copies one tape. `words` begins with where it ends, the length of `text`, and its flags. */
-  send(words: Uint32Array, text: string): void
+  /** A function that copies the tape in `words`, and the text that it is given. */
+  sender(words: Uint32Array): (text: string) => void
   /** Counts a value that was no event. */
   refuse(): void
   /** `metrics` is the runtime's own count of the session as of now. */
