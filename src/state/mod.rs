@@ -16,9 +16,9 @@ mod session;
 pub mod snapshot;
 pub mod steps;
 pub mod sums;
-pub mod together;
 #[cfg(test)]
 pub mod tests;
+pub mod together;
 pub mod validation;
 mod view;
 mod warnings;

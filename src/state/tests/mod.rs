@@ -49,7 +49,7 @@ impl Run {
         let envelope = Envelope::parse(line).unwrap();
         let Ok(interpreted) = self.interpreter.interpret(&envelope) else { panic!("a newer format") };
         interpreted.with_record(self.lines.len() as u64, &envelope, |record| {
-            self.state.apply(record, &mut self.outputs)
+            self.state.apply(record, &mut self.outputs);
         });
         self
     }
