@@ -20,6 +20,7 @@ export type {
   CleanupReport,
   CostSource,
   Diagnostic,
+  ExportOptions,
   Failure,
   Health,
   Metrics,

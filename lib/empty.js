@@ -42,6 +42,9 @@ function emptySnapshot() {
       alteredEvents: 0,
       invalidUsage: 0,
       droppedNotifications: 0,
+      undeliveredOtlp: 0,
+      undeliveredStatsd: 0,
+      undeliveredWebhook: 0,
     },
   }
 }

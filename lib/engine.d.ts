@@ -277,6 +277,8 @@ medianCost: number | null,
  */
 ratio: number, };
 
+export type Compression = "none" | "gzip";
+
 export type ContextUse = { tokens: number, limit: number,
 /**
  * `tokens / limit`
@@ -371,7 +373,37 @@ redact?: ReadonlyArray<RegExp | string>,
 /**
  * How the folder is kept small, in the background. `false` turns that off.
  */
-retention?: Switch<RetentionOptions>, };
+retention?: Switch<RetentionOptions>,
+/**
+ * Send each batch to an OTLP, statsd or webhook receiver as it runs. Default: nothing leaves the machine.
+ */
+export?: ExportOptions, };
+
+/**
+ * Where a batch is sent. Nothing is, unless it is named here.
+ */
+export type ExportOptions = {
+/**
+ * The base URL of an OTLP/HTTP receiver. `true` takes it from `OTEL_EXPORTER_OTLP_ENDPOINT`.
+ */
+otlp?: ExportTarget<OtlpOptions>,
+/**
+ * `HOST:PORT` of a server that takes UDP.
+ */
+statsd?: ExportTarget<StatsdOptions>,
+/**
+ * A URL to post JSON to.
+ */
+webhook?: ExportTarget<WebhookOptions>,
+/**
+ * Also send prompts, tool arguments, paths and error messages, as far as the log keeps them. Default: off.
+ */
+content?: boolean, };
+
+/**
+ * A URL alone, or an object with more settings. `false` is off.
+ */
+export type ExportTarget<T> = string | boolean | T;
 
 export type Failure = {
 /**
@@ -414,7 +446,19 @@ invalidUsage: number,
 /**
  * Diagnostics, warnings and the like that listeners missed because JS fell too far behind.
  */
-droppedNotifications: number, };
+droppedNotifications: number,
+/**
+ * Spans and data points that the OTLP receiver did not get.
+ */
+undeliveredOtlp: number,
+/**
+ * Lines that could not be sent to the statsd server. Most losses of UDP go unseen.
+ */
+undeliveredStatsd: number,
+/**
+ * Items that the webhook did not get.
+ */
+undeliveredWebhook: number, };
 
 export type Metrics = {
 /**
@@ -463,6 +507,32 @@ tokens: number, inputTokens: number, outputTokens: number, cacheReadTokens: numb
  * USD.
  */
 cost: number | null, costSource: CostSource, };
+
+export type OtlpOptions = {
+/**
+ * `/v1/traces` and `/v1/metrics` are added to it. Default: from `OTEL_*`, else `http://localhost:4318`.
+ */
+url?: string, headers?: Record<string, string>,
+/**
+ * For one request. Default: 10,000.
+ */
+timeoutMs?: number,
+/**
+ * Default: `none`.
+ */
+compression?: Compression,
+/**
+ * More resource attributes, or other values for `service.name` and the like.
+ */
+resource?: { [key in string]: string },
+/**
+ * The W3C trace context to hang each batch under. Default: the `TRACEPARENT` variable.
+ */
+traceparent?: string,
+/**
+ * `false` sends only traces.
+ */
+metrics?: boolean, };
 
 /**
  * Where the price of a call came from.
@@ -611,6 +681,20 @@ budgets: Array<BudgetRow>, quota: Quota | null,
  */
 warnings: Array<Warning>, health: Health, };
 
+export type StatsdOptions = {
+/**
+ * `HOST:PORT` or `udp://HOST:PORT`.
+ */
+url: string,
+/**
+ * What each metric's name begins with. Default: `squad`.
+ */
+prefix?: string,
+/**
+ * Send the agent, model and tool as Datadog's tags, not as parts of the name. An object adds tags of your own.
+ */
+tags?: Switch<{ [key in string]: string }>, };
+
 export type Status = "waiting" | "thinking" | "planning" | "tool" | "delegating" | "permission" | "user_input" | "retrying" | "compacting" | "completed" | "failed" | "aborted" | "interrupted";
 
 /**
@@ -697,6 +781,18 @@ export type Warning = {
  * A stable name for the kind of trouble, such as `cost_unavailable` or `log_unwritable`.
  */
 code: string, message: string, };
+
+export type WebhookKind = "diagnostic" | "budget" | "emission" | "summary";
+
+export type WebhookOptions = { url: string, headers?: Record<string, string>,
+/**
+ * For one request. Default: 10,000.
+ */
+timeoutMs?: number,
+/**
+ * Default: all.
+ */
+kinds?: Array<WebhookKind>, };
 
 /**
  * Where a session works.

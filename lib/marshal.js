@@ -12,6 +12,8 @@ const { isRegExp } = require('node:util').types
 function optionsJson(options) {
   return JSON.stringify(options, (_key, value) => {
     if (typeof value === 'string') return value.toWellFormed()
+    // JSON would make `{}` of these, and headers would be lost unnoticed.
+    if (/^(Headers|Map)$/.test(value?.[Symbol.toStringTag])) return Object.fromEntries(value)
     if (isRegExp(value)) return pattern(value)
     if (typeof value === 'function' || typeof value === 'symbol') return [[typeof value]]
     const isOddNumber = typeof value === 'number' && !Number.isFinite(value)

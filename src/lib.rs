@@ -16,6 +16,8 @@ pub mod store;
 
 pub mod render;
 
+pub mod export;
+
 pub mod state;
 
 pub mod event;

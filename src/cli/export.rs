@@ -1,9 +1,10 @@
 //! `squad-observe export`
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::context::Context;
 use super::logs::{Log, LogArg};
+use super::send::{self, Sent};
 use super::{Outcome, Stop};
 use crate::config::{Capture, absolute};
 use crate::event::recapture::Recapturer;
@@ -13,13 +14,15 @@ use crate::store::copy::CopyFile;
 
 const BLOCK_BYTES: usize = 64 << 10;
 
-/// Copy a log with less in it and the same figures
+/// Send a batch to a dashboard, or copy its log with less in it and the same figures
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("destination").required(true).multiple(true))]
 #[command(after_help = "\
 Examples:
   squad-observe export -o report.jsonl                      Safe to attach to a bug report
-  squad-observe export nightly --capture standard -o nightly.jsonl.zst")]
+  squad-observe export nightly --capture standard -o nightly.jsonl.zst
+  squad-observe export --otlp http://localhost:4318         Traces and metrics to a collector
+  squad-observe export nightly --statsd localhost:8125 --statsd-tags")]
 pub struct Args {
     #[command(flatten)]
     log: LogArg,
@@ -30,6 +33,8 @@ pub struct Args {
     /// What the copy keeps: metadata has no prompt, argument, output or path
     #[arg(long, value_name = "LEVEL", default_value = "metadata")]
     capture: Level,
+    #[command(flatten)]
+    receivers: send::Args,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -54,11 +59,34 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if args.json && args.output.as_deref() == Some("-") {
         return Err(Stop::Usage("--json and -o - can't both have standard output".into()));
     }
+    let plan = args.receivers.plan(context)?;
+    let is_piped = |output: &str| output == "-" || args.log.log.as_deref() == Some("-");
+    if plan.is_some() && args.output.as_deref().is_some_and(is_piped) {
+        return Err(Stop::Usage("to copy and send at once, name files rather than -".into()));
+    }
     let log = context.find_log(&args.log)?;
-    args.output.as_deref().map_or(Ok(()), |output| write_copy(args, &log, output, context))
+    let mut result = Map::new();
+    if let Some(output) = &args.output {
+        write_copy(args, &log, output, context, &mut result)?;
+    }
+    let sent = plan.map_or(Ok(Vec::new()), |plan| send::send(plan, &args.receivers, &log, context))?;
+    if args.json {
+        result.extend(sent.iter().map(Sent::field));
+        context.write_json(&result)?;
+    } else {
+        context.write_lines(&sent.iter().filter_map(Sent::line).collect::<Vec<_>>())?;
+    }
+    send::check(&sent, context)
 }
 
-fn write_copy(args: &Args, log: &Log, output: &str, context: &Context) -> Outcome {
+/// With `--json` it adds to `result` and prints nothing.
+fn write_copy(
+    args: &Args,
+    log: &Log,
+    output: &str,
+    context: &Context,
+    result: &mut Map<String, Value>,
+) -> Outcome {
     let capture = args.capture.into();
     if output == "-" {
         return recapture(log, capture, context, |lines| context.write(String::from_utf8_lossy(lines)))
@@ -69,9 +97,13 @@ fn write_copy(args: &Args, log: &Log, output: &str, context: &Context) -> Outcom
     let records = recapture(log, capture, context, |lines| Ok(file.write(lines)?))?;
     file.finish()?;
     if args.json {
-        return context.write_json(
-            &json!({ "path": path.display().to_string(), "capture": capture, "records": records }),
-        );
+        let fields = [
+            ("path", json!(path.display().to_string())),
+            ("capture", json!(capture)),
+            ("records", json!(records)),
+        ];
+        result.extend(fields.map(|(key, value)| (key.into(), value)));
+        return Ok(());
     }
     let kept = match args.capture {
         Level::Metadata => "names, ids, times and numbers only",

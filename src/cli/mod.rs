@@ -10,6 +10,7 @@ mod cleanup;
 mod export;
 mod list;
 mod replay;
+mod send;
 mod summary;
 mod timeline;
 mod watch;

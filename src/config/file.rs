@@ -64,7 +64,7 @@ fn observe_keys(path: &Path) -> Result<Map<String, Value>, String> {
     }
 }
 
-fn text(path: &Path) -> io::Result<String> {
+pub(super) fn text(path: &Path) -> io::Result<String> {
     // Opening a pipe or a device could block the host for ever.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() || metadata.len() > MAX_BYTES {

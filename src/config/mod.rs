@@ -1,6 +1,7 @@
 //! Settings: from options, then the environment, then `.squad/config.json`.
 
 pub mod budget;
+pub mod export;
 pub mod file;
 pub mod options;
 pub mod units;
@@ -45,6 +46,7 @@ pub struct Settings {
     pub redact_from_file: Vec<String>,
     pub retention: Option<RetentionOptions>,
     pub budget: Option<Budget>,
+    pub export: Option<export::Plan>,
     /// What is wrong in the environment or the config file, and was ignored.
     pub problems: Vec<String>,
 }
@@ -77,6 +79,7 @@ impl Settings {
             redact_from_file: file.redact.unwrap_or_default(),
             retention: retention.map_or(Some(RetentionOptions::default()), options::Switch::into_option),
             budget: Budget::resolve(options.budget, file.budget),
+            export: options.export.and_then(|export| export::Plan::resolve(export, &host, &mut problems)),
             problems,
             host,
         })

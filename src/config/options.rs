@@ -40,6 +40,10 @@ pub struct Options {
     /// How the folder is kept small, in the background. `false` turns that off.
     #[cfg_attr(test, ts(as = "Option<Switch<RetentionOptions>>", optional))]
     pub retention: Option<Switch<RetentionOptions>>,
+    /// Send each batch to an OTLP, statsd or webhook receiver as it runs. Default: nothing leaves the machine.
+    #[serde(default, deserialize_with = "super::export::options::object_only")]
+    #[cfg_attr(test, ts(as = "Option<super::export::ExportOptions>", optional))]
+    pub export: Option<super::export::ExportOptions>,
 }
 
 /// Reads options, or says which one is wrong and how.

@@ -10,6 +10,7 @@ use crate::event::capture::Captured;
 use crate::event::own::{EndReason, Gap, GapUsage, Header, Losses, Own, Warning};
 use crate::event::record::{Event, Record};
 use crate::event::text::plain;
+use crate::export::{CLOSE_LIMIT, Exporter};
 use crate::state::State;
 use crate::state::output::Output;
 use crate::state::snapshot::{Snapshot, Summary};
@@ -25,6 +26,7 @@ pub struct Batch {
     pub is_dirty: bool,
     context: Arc<Context>,
     writer: Writer,
+    exporter: Option<Box<Exporter>>,
     outputs: Vec<Output>,
     lines: u64,
     /// The time of the latest record or tick.
@@ -42,12 +44,15 @@ impl Batch {
             capture: settings.capture,
             slow_after_ms: settings.slow_after_ms,
             budget: settings.budget.clone(),
+            tracing: context.post.as_ref().and_then(|post| post.tracing()),
             ..Header::default()
         };
         let heartbeat = Arc::clone(&context.gauges.heartbeat);
         let (mut writer, past) =
             Writer::open(context.folder.clone(), id, (ts, header.clone()), context.rules.clone(), heartbeat);
-        let (state, lines) = past.map_or_else(Default::default, |past| (past.state, past.lines));
+        let (state, lines): (State, _) = past.map_or_else(Default::default, |past| (past.state, past.lines));
+        let exporter = (context.post.clone())
+            .map(|post| Box::new(Exporter::for_run(post, &state, &writer.id.to_string(), ts)));
         let header = Own::Start(Header { batch_id: writer.id.to_string(), ..header });
         let chunk = Chunk { first_ts: ts, ..writer.chunk() };
         let mut batch = Self {
@@ -56,6 +61,7 @@ impl Batch {
             is_dirty: true,
             context,
             writer,
+            exporter,
             outputs: Vec::new(),
             lines,
             ts,
@@ -136,6 +142,9 @@ impl Batch {
         }
         self.is_dirty = true;
         for output in std::mem::take(&mut self.outputs) {
+            if let Some(exporter) = &mut self.exporter {
+                exporter.take(&output, &self.state);
+            }
             match output {
                 Output::Span(span) => {
                     let usage = span.charge.clone().map(|charge| GapUsage {
@@ -178,12 +187,14 @@ impl Batch {
         for warning in std::mem::take(&mut self.writer.warnings) {
             self.warn(warning);
         }
+        let undelivered = self.poll_exporter();
         let gauges = &self.context.gauges;
         let new = Losses {
             dropped_events: gauges.dropped_events.swap(0, Relaxed),
             refused_events: gauges.refused_events.swap(0, Relaxed),
             altered_events: gauges.altered_events.swap(0, Relaxed),
             dropped_notifications: self.context.mailbox.take_dropped_notes(),
+            ..undelivered
         };
         self.is_dirty |= new != Losses::default() || self.lost_lines != self.writer.dropped_events;
         let is_first_drop = new.dropped_events > 0 && self.losses.dropped_events == 0;
@@ -195,6 +206,17 @@ impl Batch {
                 "The engine fell behind and events were dropped, uncounted.",
             ));
         }
+    }
+
+    /// Returns what has been lost on the way to a receiver since the last look.
+    fn poll_exporter(&mut self) -> Losses {
+        let Some(exporter) = &mut self.exporter else { return Losses::default() };
+        exporter.flush(self.ts, false);
+        let (losses, warnings) = exporter.losses();
+        for warning in warnings {
+            self.warn(warning);
+        }
+        losses
     }
 
     /// Whether lines or reports are still on their way.
@@ -218,6 +240,31 @@ impl Batch {
     pub fn finish(&mut self, ts: i64, reason: EndReason) -> Summary {
         self.flush();
         let losses = std::mem::take(&mut self.losses);
+        let mut summary = self.end(ts, reason, losses);
+        if let Some(exporter) = &mut self.exporter {
+            exporter.end(&summary, &self.state);
+        }
+        // The next batch doesn't wait: what is still on its way is then its to count.
+        if let Some(post) = self.context.post.clone().filter(|_| reason != EndReason::NextBatch) {
+            // The process may be killed during the wait, so the log and the summary are whole before it.
+            self.writer.draft_summary(summary.to_json());
+            post.drain(CLOSE_LIMIT);
+            post.stop();
+            let losses = self.poll_exporter();
+            if losses != Losses::default() || !self.chunk.bytes.is_empty() {
+                summary = self.end(ts, reason, losses);
+            }
+        }
+        if !self.writer.finish(summary.to_json()) {
+            summary.summary_path = None;
+        }
+        for warning in std::mem::take(&mut self.writer.warnings) {
+            self.context.mailbox.notify("warning", &warning);
+        }
+        summary
+    }
+
+    fn end(&mut self, ts: i64, reason: EndReason, losses: Losses) -> Summary {
         self.log_own(ts, "", "", Own::End { reason, losses });
         // What the last record settles follows from the record itself, so no gap need carry it.
         self.chunk.contents = Gap::default();
@@ -227,13 +274,6 @@ impl Batch {
 
         let (log, file) =
             (self.context.folder.log_path(self.id()), self.context.folder.summary_path(self.id()));
-        let mut summary = Summary::new(self.snapshot(), Some(&log), Some(&file));
-        if !self.writer.finish(summary.to_json()) {
-            summary.summary_path = None;
-        }
-        for warning in std::mem::take(&mut self.writer.warnings) {
-            self.context.mailbox.notify("warning", &warning);
-        }
-        summary
+        Summary::new(self.snapshot(), Some(&log), Some(&file))
     }
 }

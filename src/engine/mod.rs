@@ -24,6 +24,7 @@ use self::run::Engine;
 use crate::config::Settings;
 use crate::event::interpret::Rules;
 use crate::event::own::EndReason;
+use crate::export::{Mode, Post};
 use crate::state::snapshot::Snapshot;
 use crate::store::batch_id::BatchId;
 use crate::store::folder::Folder;
@@ -38,6 +39,8 @@ pub struct Context {
     pub folder: Folder,
     pub gauges: Arc<Gauges>,
     pub mailbox: Mailbox,
+    /// `None` unless export is turned on.
+    pub post: Option<Arc<Post>>,
 }
 
 /// The JS thread's hold on an engine.
@@ -61,8 +64,9 @@ impl Handle {
         let (sender, inbox) = channel::channel();
         let first = Snapshot { batch_id: id.to_string(), started_at: Some(ts), ..Snapshot::default() };
         let (folder, gauges) = (Folder::of(&settings), Arc::clone(&inbox.gauges));
+        let post = settings.export.take().map(|plan| Post::start(plan, Mode::Live));
         let context =
-            Arc::new(Context { settings, rules, folder, gauges, mailbox: Mailbox::new(first, bell) });
+            Arc::new(Context { settings, rules, folder, gauges, mailbox: Mailbox::new(first, bell), post });
 
         let (engine_context, engine_sender) = (Arc::clone(&context), sender.clone());
         let run = move || {

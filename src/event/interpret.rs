@@ -11,6 +11,7 @@ use super::own::{self, FORMAT_VERSION, Own};
 use super::price::Pricer;
 use super::record::{Event, Record};
 use super::redact::{Redactor, check_pattern};
+use crate::config::export::Plan;
 use crate::config::{Settings, config_path};
 
 /// The name of an agent that a log doesn't name.
@@ -41,7 +42,8 @@ impl Rules {
                 }
             }
         }
-        let redactor = Redactor::new(&patterns, settings.host.env.clone())
+        let credentials = settings.export.iter().flat_map(Plan::credentials);
+        let redactor = Redactor::new(&patterns, settings.host.env.clone().into_iter().chain(credentials))
             .map_err(|problem| format!("`redact`: {problem}"))?;
         // Records hold agents' names redacted, and a log's header holds these.
         if let Some(budget) = &mut settings.budget {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::record::Medians;
 use super::usage::{Charge, Totals};
 use crate::config::budget::Budget;
+use crate::config::export::Traceparent;
 use crate::config::{Capture, DEFAULT_SLOW_AFTER_MS};
 
 /// The version of the log format that this build writes, and the newest that it reads.
@@ -32,6 +33,7 @@ pub enum Own {
     Baseline(Baseline),
     #[serde(rename = "observe.warning")]
     Warning(Warning),
+    /// A second one follows if the last exports fail, with the losses that the first could not know of.
     #[serde(rename = "observe.end")]
     End { reason: EndReason, losses: Losses },
     /// One that a later release added, or that is damaged. It is never written.
@@ -71,6 +73,15 @@ pub struct Header {
     /// Whether the events were copied from the Copilot runtime's own log.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub from_runtime: bool,
+    /// Present if the run sends a trace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracing: Option<Tracing>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tracing {
+    pub parent: Option<Traceparent>,
 }
 
 impl Default for Header {
@@ -82,6 +93,7 @@ impl Default for Header {
             slow_after_ms: DEFAULT_SLOW_AFTER_MS,
             budget: None,
             from_runtime: false,
+            tracing: None,
         }
     }
 }
@@ -156,6 +168,9 @@ pub struct Losses {
     pub refused_events: u64,
     pub altered_events: u64,
     pub dropped_notifications: u64,
+    pub undelivered_otlp: u64,
+    pub undelivered_statsd: u64,
+    pub undelivered_webhook: u64,
 }
 
 impl Losses {
@@ -165,6 +180,9 @@ impl Losses {
             refused_events: combine(self.refused_events, other.refused_events),
             altered_events: combine(self.altered_events, other.altered_events),
             dropped_notifications: combine(self.dropped_notifications, other.dropped_notifications),
+            undelivered_otlp: combine(self.undelivered_otlp, other.undelivered_otlp),
+            undelivered_statsd: combine(self.undelivered_statsd, other.undelivered_statsd),
+            undelivered_webhook: combine(self.undelivered_webhook, other.undelivered_webhook),
         }
     }
 }

@@ -9,6 +9,7 @@ mod clock;
 mod diagnostics;
 pub mod listing;
 pub mod metrics;
+mod origin;
 pub mod output;
 mod runtime;
 mod seen;
@@ -65,6 +66,7 @@ pub struct State {
     costliest_prompts: Vec<PromptRow>,
     quota: Option<Quota>,
     losses: Losses,
+    traced: origin::Traced,
     invalid_usage: u64,
     /// In the runtime's own log, the session of the latest record.
     current: Option<usize>,
@@ -266,6 +268,7 @@ impl State {
                 self.leave_all(if *reason == EndReason::NextBatch { |_| None } else { Agent::cut_off }, at);
                 self.losses = self.losses.zip(*losses, u64::saturating_add);
                 self.phase = BatchState::Finished;
+                self.traced.has_ended |= self.header.as_ref().is_some_and(|header| header.tracing.is_some());
             }
             Own::Clock { .. } | Own::Unknown => {}
         }
@@ -276,6 +279,7 @@ impl State {
             self.batch_id.clone_from(&header.batch_id);
         }
         (self.header, self.phase) = (Some(header.clone()), BatchState::Live);
+        self.traced.first = self.traced.first.or(header.tracing);
         let window = self.window();
         self.sessions.iter_mut().for_each(|session| session.set_window(window));
     }

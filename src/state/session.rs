@@ -29,7 +29,7 @@ pub struct Session {
     pub inferred: Option<Box<Inferred>>,
     /// Sub-agents by their id, and by the id of the call that started them.
     subagents: HashMap<String, usize>,
-    workspace: Option<Workspace>,
+    pub workspace: Option<Workspace>,
     shutdown: Option<Shutdown>,
     pub prompt: Option<Prompt>,
     /// `slowAfterMs`

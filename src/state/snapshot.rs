@@ -343,4 +343,10 @@ pub struct Health {
     pub invalid_usage: u64,
     /// Diagnostics, warnings and the like that listeners missed because JS fell too far behind.
     pub dropped_notifications: u64,
+    /// Spans and data points that the OTLP receiver did not get.
+    pub undelivered_otlp: u64,
+    /// Lines that could not be sent to the statsd server. Most losses of UDP go unseen.
+    pub undelivered_statsd: u64,
+    /// Items that the webhook did not get.
+    pub undelivered_webhook: u64,
 }

@@ -50,6 +50,9 @@ impl State {
                 altered_events: losses.altered_events,
                 invalid_usage: self.invalid_usage,
                 dropped_notifications: losses.dropped_notifications,
+                undelivered_otlp: losses.undelivered_otlp,
+                undelivered_statsd: losses.undelivered_statsd,
+                undelivered_webhook: losses.undelivered_webhook,
             },
         }
     }

@@ -49,6 +49,9 @@ pub fn warnings(batch: &Batch) -> Vec<Block> {
         (health.refused_events, "Refused", "value", " given as an event"),
         (health.altered_events, "Altered", "event", " that could not be logged as given"),
         (health.invalid_usage, "Ignored a bad token count in", "call", ""),
+        (health.undelivered_otlp, "The OTLP receiver did not get", "item", ""),
+        (health.undelivered_statsd, "The StatsD server did not get", "line", ""),
+        (health.undelivered_webhook, "The webhook did not get", "item", ""),
     ];
     let losses = (losses.into_iter().filter(|(number, ..)| *number > 0))
         .map(|(number, before, noun, after)| format!("{before} {}{after}.", counted(number, noun)));

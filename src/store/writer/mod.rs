@@ -36,7 +36,7 @@ pub struct Chunk {
 
 enum Job {
     Append(Chunk),
-    Summary(String),
+    Summary { json: String, is_last: bool },
 }
 
 /// The outcome of one job.
@@ -154,9 +154,15 @@ impl Writer {
         self.pending_events
     }
 
+    /// Writes a summary that [`Self::finish`] will replace.
+    pub fn draft_summary(&mut self, json: String) {
+        self.send(Job::Summary { json, is_last: false });
+        self.drain();
+    }
+
     /// Writes the summary and lets the batch go. Returns whether the summary is on disk.
     pub fn finish(&mut self, summary: String) -> bool {
-        self.send(Job::Summary(summary));
+        self.send(Job::Summary { json: summary, is_last: true });
         self.jobs = None;
         self.drain() && !self.is_failing
     }
@@ -265,10 +271,12 @@ fn work(
                 chunk.bytes.clear();
                 let _ = reports.send(report(&mut log, Some((chunk.bytes, weight, events)), result));
             }
-            Job::Summary(json) => {
+            Job::Summary { json, is_last } => {
                 let result = log.write_summary(json.as_bytes());
                 // Before the report, so that whoever reopens the batch next finds it free.
-                log.release();
+                if is_last {
+                    log.release();
+                }
                 let _ = reports.send(report(&mut log, None, result));
             }
         }

@@ -1,0 +1,186 @@
+//! The part of `squad-observe export` that sends a log to OTLP, `StatsD` and webhook receivers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use super::context::Context;
+use super::logs::Log;
+use super::{Outcome, Stop};
+use crate::config::export::{Plan, Traceparent};
+use crate::config::options;
+use crate::event::text::counted;
+use crate::export::{Channel, Exporter, Mode, Post};
+
+/// How long a wait goes without a look at Ctrl-C.
+const GLANCE: Duration = Duration::from_millis(100);
+
+/// Values are checked later, since an error of clap's would print them, credentials and all.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// Send traces and metrics to this OTLP/HTTP base URL; without one, where the OTEL_* variables say
+    #[arg(long, value_name = "URL", group = "destination", num_args = 0..=1, default_missing_value = FROM_ENVIRONMENT)]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    otlp: Option<String>,
+    /// Hang the batch under this W3C trace context
+    #[arg(long, value_name = "VALUE", requires = "otlp")]
+    traceparent: Option<String>,
+    /// Send metrics to this statsd server, over UDP
+    #[arg(long, value_name = "HOST:PORT", group = "destination")]
+    statsd: Option<String>,
+    /// Send the agent, model and tool as Datadog's tags, not as parts of a metric's name
+    #[arg(long, requires = "statsd")]
+    statsd_tags: bool,
+    /// Post diagnostics, budget events, emissions and the summary to this URL, as JSON
+    #[arg(long, value_name = "URL", group = "destination")]
+    webhook: Option<String>,
+    /// Post only these: diagnostic, budget, emission, summary
+    #[arg(long, value_name = "KIND,..", value_delimiter = ',', requires = "webhook")]
+    kinds: Option<Vec<String>>,
+    /// A header for the webhook or the OTLP receiver; may be repeated
+    #[arg(long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// Also send prompts, tool arguments, paths and error messages
+    #[arg(long)]
+    content: bool,
+}
+
+/// No argument can hold this character.
+const FROM_ENVIRONMENT: &str = "\0";
+
+impl Args {
+    /// `None` if no receiver is named.
+    pub fn plan(&self, context: &Context) -> Outcome<Option<Plan>> {
+        let usage = |message: &str| Stop::Usage(message.into());
+        if !self.header.is_empty() && self.otlp.is_some() == self.webhook.is_some() {
+            return Err(usage(
+                "--header needs either --otlp or --webhook, so that it goes to one receiver only",
+            ));
+        }
+        let headers = self
+            .header
+            .iter()
+            .map(|line| line.split_once(':').map(|(name, value)| (name.into(), value.into())));
+        let headers: Map<_, _> =
+            headers.collect::<Option<_>>().ok_or_else(|| usage("--header: expected NAME: VALUE"))?;
+        let export = json!({
+            "otlp": self.otlp.as_ref().map(|url| {
+                let url = Some(url).filter(|url| *url != FROM_ENVIRONMENT);
+                json!({ "url": url, "headers": headers, "traceparent": self.traceparent })
+            }),
+            "statsd": self.statsd.as_ref().map(|url| json!({ "url": url, "tags": self.statsd_tags })),
+            "webhook": self.webhook.as_ref().map(|url| json!({ "url": url, "headers": headers, "kinds": self.kinds })),
+            "content": self.content,
+        });
+        let mut problems = Vec::new();
+        let options = options::parse(export).map_err(|problem| Stop::Usage(name_flag(&problem)))?;
+        let plan = Plan::resolve(options, &context.settings.host, &mut problems);
+        problems.iter().try_for_each(|problem| context.note(problem))?;
+        Ok(plan)
+    }
+}
+
+/// An error that names an option, with the flag in its place.
+fn name_flag(problem: &str) -> String {
+    let Some((path, why)) = problem.trim_start_matches('`').split_once("`: ") else { return problem.into() };
+    let flag = match path.split(['.', '[']).collect::<Vec<_>>()[..] {
+        [_, "headers", ..] => "header",
+        [flag, "url"] | [_, flag, ..] => flag,
+        _ => path,
+    };
+    format!("--{flag}: {why}")
+}
+
+/// What became of one kind of item.
+pub struct Sent {
+    channel: Channel,
+    delivered: u64,
+    undelivered: u64,
+    trouble: Option<String>,
+}
+
+pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Vec<Sent>> {
+    let mut reading = context.reading(log, log.scanner()?);
+    let is_live = reading.is_live();
+    if !reading.step()? {
+        return Err(Stop::Failed(format!("{} has no records to send", log.name())));
+    }
+    let given: Option<Traceparent> = plan.otlp.as_ref().and_then(|otlp| otlp.traceparent);
+    let parent = if args.traceparent.is_some() { given } else { reading.state.trace_parent(given) };
+    let post = Post::start(plan, Mode::Command);
+    let mut exporter = Exporter::for_log(Arc::clone(&post), &reading.state, parent);
+    loop {
+        reading.outputs.iter().for_each(|output| exporter.take(output, &reading.state));
+        if !reading.outputs.is_empty() {
+            let (done, total) = reading.records.scanner.progress();
+            context.progress("Sending", done, total)?;
+            while !post.wait_for_room(GLANCE) {
+                context.outlet.check()?;
+            }
+        }
+        if !reading.step()? {
+            break;
+        }
+    }
+    context.tell_skipped(log, &reading.records.scanner)?;
+    if is_live {
+        exporter.flush(reading.state.ts(), true);
+        context.note(&format!(
+            "{} is still being written, so only the work that has ended is sent",
+            log.name()
+        ))?;
+    } else {
+        reading.end();
+        reading.outputs.iter().for_each(|output| exporter.take(output, &reading.state));
+        exporter.end(&reading.summary(), &reading.state);
+    }
+    while !post.drain(GLANCE) {
+        context.outlet.check()?;
+    }
+    let used = Channel::ALL.into_iter().filter(|&channel| post.is_on(channel));
+    let sent = used.map(|channel| {
+        let report = post.report(channel);
+        Sent {
+            channel,
+            delivered: report.delivered,
+            undelivered: report.undelivered,
+            trouble: report.trouble,
+        }
+    });
+    Ok(sent.collect())
+}
+
+impl Sent {
+    /// Its key and value in the command's JSON.
+    pub fn field(&self) -> (String, Value) {
+        let key = match self.channel {
+            Channel::Spans => "otlpSpans",
+            Channel::Metrics => "otlpMetrics",
+            Channel::Statsd => "statsd",
+            Channel::Webhook => "webhook",
+        };
+        (key.into(), json!({ "delivered": self.delivered, "undelivered": self.undelivered }))
+    }
+
+    /// `OTLP: sent 31 spans.`
+    pub fn line(&self) -> Option<String> {
+        let items = counted(self.delivered, self.channel.noun());
+        (self.delivered > 0 || self.undelivered == 0)
+            .then(|| format!("{}: sent {items}.", self.channel.exporter()))
+    }
+
+    fn failure(&self) -> Option<String> {
+        let (items, why) = (counted(self.undelivered, self.channel.noun()), self.trouble.as_ref()?);
+        (self.undelivered > 0).then(|| format!("{}: {items} not delivered: {why}", self.channel.exporter()))
+    }
+}
+
+/// Fails if anything was not delivered, with a line for each kind.
+pub fn check(sent: &[Sent], context: &Context) -> Outcome {
+    let mut failures: Vec<_> = sent.iter().filter_map(Sent::failure).collect();
+    let last = failures.pop();
+    failures.iter().try_for_each(|failure| context.note(failure))?;
+    last.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
+}

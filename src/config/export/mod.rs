@@ -1,0 +1,115 @@
+//! Where to export, from the `export` option and, once that turns OTLP on, the `OTEL_*` variables.
+
+pub mod options;
+mod otel;
+mod place;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+
+pub use self::options::{ExportOptions, Traceparent, WebhookKind};
+pub use self::otel::Otlp;
+pub use self::place::Checkout;
+use super::Host;
+use super::options::Switch;
+
+/// Leaves room in a packet for the longest line of ours.
+const MAX_TAG_BYTES: usize = 1000;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// At least one destination, and what may go there.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub otlp: Option<Otlp>,
+    pub statsd: Option<Statsd>,
+    pub webhook: Option<Webhook>,
+    /// Whether text from payloads may leave the machine.
+    pub content: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    /// An error if a variable gave a bad one: nothing may then go to a default instead.
+    pub url: Result<reqwest::Url, String>,
+    pub headers: HeaderMap,
+    pub timeout: Duration,
+    pub gzip: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statsd {
+    pub address: String,
+    pub prefix: String,
+    /// The user's own tags; `None` for a server that takes no tags.
+    pub tags: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    pub endpoint: Endpoint,
+    /// `None` for all.
+    pub kinds: Option<Vec<WebhookKind>>,
+}
+
+impl Plan {
+    /// `None` if nothing is turned on. What is wrong in a variable is ignored, and joins `problems`.
+    pub fn resolve(options: ExportOptions, host: &Host, problems: &mut Vec<String>) -> Option<Self> {
+        let otlp = options.otlp.and_then(|target| target.0).map(|otlp| Otlp::resolve(otlp, host, problems));
+        let statsd = options.statsd.and_then(|target| target.0).map(|statsd| Statsd {
+            address: statsd.url.0,
+            prefix: statsd.prefix.unwrap_or_else(|| "squad".into()),
+            tags: statsd.tags.and_then(Switch::into_option).map(|tags| fitting(tags, problems)),
+        });
+        let webhook = options.webhook.and_then(|target| target.0).map(|webhook| Webhook {
+            endpoint: Endpoint {
+                url: Ok(webhook.url.0),
+                headers: webhook.headers.unwrap_or_default().0,
+                timeout: webhook.timeout_ms.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+                gzip: false,
+            },
+            kinds: webhook.kinds,
+        });
+        let content = options.content.unwrap_or(false);
+        (otlp.is_some() || statsd.is_some() || webhook.is_some()).then_some(Self {
+            otlp,
+            statsd,
+            webhook,
+            content,
+        })
+    }
+
+    /// Headers and URL passwords by name, for the redactor: an agent may come upon them and print them.
+    pub fn credentials(&self) -> Vec<(String, String)> {
+        let otlp = self.otlp.iter().flat_map(|otlp| otlp.traces.iter().chain(&otlp.metrics));
+        let mut found = Vec::new();
+        for endpoint in otlp.chain(self.webhook.iter().map(|webhook| &webhook.endpoint)) {
+            let password = endpoint.url.as_ref().ok().and_then(reqwest::Url::password);
+            found.extend(password.map(|password| ("PASSWORD".into(), password.into())));
+            for (name, value) in &endpoint.headers {
+                // The token alone, without `Bearer` or `Basic`.
+                let token = value.to_str().ok().and_then(|value| value.rsplit(' ').next());
+                let name = if name == "authorization" { "token" } else { name.as_str() };
+                found.extend(token.map(|token| (name.to_ascii_uppercase().replace('-', "_"), token.into())));
+            }
+        }
+        found
+    }
+}
+
+/// The tags that fit in one packet with any line.
+fn fitting(mut tags: BTreeMap<String, String>, problems: &mut Vec<String>) -> BTreeMap<String, String> {
+    let mut bytes = 0;
+    tags.retain(|key, value| {
+        // Either part may gain a hash.
+        bytes += key.len() + value.len() + 20;
+        bytes <= MAX_TAG_BYTES
+    });
+    if bytes > MAX_TAG_BYTES {
+        problems.push(format!("`export.statsd.tags`: only the first {} fit in a packet", tags.len()));
+    }
+    tags
+}

@@ -1,0 +1,193 @@
+//! The export thread and its queues. They outlast a batch, so the next one never waits for a receiver.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::sync::Notify;
+
+use super::measure::Vocabulary;
+use super::queue::{Queue, Report};
+use super::{http, statsd};
+use crate::config::export::Plan;
+use crate::event::own::Tracing;
+
+/// Each has a queue and a sender of its own, so that one that is stuck holds up no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Spans,
+    Metrics,
+    Statsd,
+    Webhook,
+}
+
+impl Channel {
+    pub const ALL: [Self; 4] = [Self::Spans, Self::Metrics, Self::Statsd, Self::Webhook];
+
+    pub fn exporter(self) -> &'static str {
+        match self {
+            Self::Spans | Self::Metrics => "OTLP",
+            Self::Statsd => "StatsD",
+            Self::Webhook => "Webhook",
+        }
+    }
+
+    /// What its counts are of.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Spans => "span",
+            Self::Metrics => "data point",
+            Self::Statsd => "line",
+            Self::Webhook => "item",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Live,
+    /// Someone is waiting, so a receiver that fails one request for good is given up on.
+    Command,
+}
+
+impl Mode {
+    /// How long one request is tried.
+    pub(super) fn patience(self) -> Duration {
+        Duration::from_secs(if self == Self::Live { 300 } else { 5 })
+    }
+}
+
+pub struct Post {
+    shared: Arc<Shared>,
+    pub(super) vocabulary: Mutex<Vocabulary>,
+}
+
+struct Shared {
+    plan: Plan,
+    queues: [Queue; 4],
+    stop: Notify,
+}
+
+impl Post {
+    pub fn start(plan: Plan, mode: Mode) -> Arc<Self> {
+        let shared = Arc::new(Shared { plan, queues: Default::default(), stop: Notify::new() });
+        let theirs = Arc::clone(&shared);
+        let thread = thread::Builder::new().name("observe-export".into());
+        if let Err(error) = thread.spawn(move || Working(theirs).run(mode)) {
+            shared.close(&format!("its thread can't start: {error}"));
+        }
+        Arc::new(Self { shared, vocabulary: Mutex::default() })
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.shared.plan
+    }
+
+    pub fn is_on(&self, channel: Channel) -> bool {
+        let Plan { otlp, statsd, webhook, .. } = self.plan();
+        match channel {
+            Channel::Spans => otlp.as_ref().is_some_and(|otlp| otlp.traces.is_some()),
+            Channel::Metrics => otlp.as_ref().is_some_and(|otlp| otlp.metrics.is_some()),
+            Channel::Statsd => statsd.is_some(),
+            Channel::Webhook => webhook.is_some(),
+        }
+    }
+
+    /// What a run's log must hold, so that a later run or export finds the same trace.
+    pub fn tracing(&self) -> Option<Tracing> {
+        let otlp = self.plan().otlp.as_ref().filter(|_| self.is_on(Channel::Spans))?;
+        Some(Tracing { parent: otlp.traceparent })
+    }
+
+    pub(super) fn queue(&self, channel: Channel) -> &Queue {
+        self.shared.queue(channel)
+    }
+
+    /// Whether there is room for much more within `limit`. A reader that waits for it loses nothing.
+    pub fn wait_for_room(&self, limit: Duration) -> bool {
+        let deadline = Instant::now() + limit;
+        self.shared.queues.iter().all(|queue| queue.wait_for_room(deadline))
+    }
+
+    /// Sends what is left at once. Returns whether all was settled within `limit`.
+    pub fn drain(&self, limit: Duration) -> bool {
+        let deadline = Instant::now() + limit;
+        self.shared.queues.iter().for_each(Queue::hurry);
+        self.shared.queues.iter().all(|queue| queue.wait_until_empty(deadline))
+    }
+
+    /// Counts what is left as undelivered, and ends the thread.
+    pub fn stop(&self) {
+        self.shared.close("the receiver had not taken everything when time ran out");
+        self.shared.stop.notify_one();
+    }
+
+    pub fn report(&self, channel: Channel) -> Report {
+        self.queue(channel).report()
+    }
+}
+
+impl Drop for Post {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Shared {
+    fn queue(&self, channel: Channel) -> &Queue {
+        &self.queues[channel as usize]
+    }
+
+    fn close(&self, why: &str) {
+        self.queues.iter().for_each(|queue| queue.close(why));
+    }
+
+    async fn send_all(&self, mode: Mode) {
+        let Plan { otlp, statsd, webhook, .. } = &self.plan;
+        let client = (otlp.is_some() || webhook.is_some()).then(http::client);
+        let post = async |channel, endpoint| match (&client, endpoint) {
+            (Some(Ok(client)), Some(endpoint)) => {
+                http::Sender { client, endpoint, channel, queue: self.queue(channel), mode }.run().await;
+            }
+            (Some(Err(problem)), _) => self.queue(channel).close(problem),
+            _ => {}
+        };
+        tokio::join!(
+            post(Channel::Spans, otlp.as_ref().and_then(|otlp| otlp.traces.as_ref())),
+            post(Channel::Metrics, otlp.as_ref().and_then(|otlp| otlp.metrics.as_ref())),
+            post(Channel::Webhook, webhook.as_ref().map(|webhook| &webhook.endpoint)),
+            async {
+                if let Some(statsd) = statsd {
+                    statsd::send(&statsd.address, self.queue(Channel::Statsd), mode).await;
+                }
+            },
+        );
+    }
+}
+
+/// The thread's hold on the queues. However it ends, nobody is left waiting for it.
+struct Working(Arc<Shared>);
+
+impl Working {
+    fn run(self, mode: Mode) {
+        let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime,
+            Err(error) => return self.0.close(&format!("it can't start: {error}")),
+        };
+        runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = self.0.stop.notified() => {}
+                () = self.0.send_all(mode) => {}
+            }
+        });
+        // A look-up of a name can't be cancelled, and is not worth waiting for.
+        runtime.shutdown_background();
+    }
+}
+
+impl Drop for Working {
+    fn drop(&mut self) {
+        self.0.close("the exporter has stopped");
+    }
+}

@@ -1,0 +1,74 @@
+//! Keeps text from payloads on this machine. Only what is listed leaves, so a field added later stays too.
+
+use serde_json::Value;
+
+use crate::event::text::duration;
+use crate::state::snapshot::{Cause, Diagnostic};
+
+/// The keys whose strings are names, ids, times or one of a fixed set.
+const NOT_CONTENT: &str = "action agentName batchId branch buildId category cause code commitHash costSource \
+    currentPace endReason event featureId id language lastEvent level model name parentName phase pricedBy repository \
+    resetDate sessionId severity source state status stopReason strategy subagentId subagentName testType \
+    timestamp tool toolUseId type unit";
+
+/// Turns every other string into null, or drops it from its list.
+pub fn without_content(json: &mut Value) {
+    match json {
+        Value::String(_) => *json = Value::Null,
+        Value::Array(items) => {
+            items.retain(|item| !item.is_string());
+            items.iter_mut().for_each(without_content);
+        }
+        Value::Object(fields) => {
+            // A tool's whole input, in which even keys and numbers are content.
+            fields.shift_remove("full");
+            for (key, value) in fields {
+                let is_text = value.is_string()
+                    || value.as_array().is_some_and(|list| list.iter().all(Value::is_string));
+                if !(is_text && NOT_CONTENT.split(' ').any(|listed| listed == key)) {
+                    without_content(value);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Stands in for a diagnostic's own message, which quotes commands, questions and errors.
+pub fn diagnostic_message(diagnostic: &Diagnostic) -> String {
+    let name = diagnostic.subagent_name.as_ref().unwrap_or(&diagnostic.agent_name);
+    let what = match diagnostic.cause {
+        Cause::Permission => "is waiting for permission",
+        Cause::UserInput => "is waiting for an answer",
+        Cause::Tool => "is held up by a tool",
+        Cause::Model => "is held up by its model",
+        Cause::Retry => "is retrying failed model calls",
+        Cause::Compaction => "is held up by compaction",
+        Cause::Loop => "is going round in a loop",
+        Cause::Working => "is working in many short steps",
+        Cause::Silent => "has given no sign",
+    };
+    let cleared = if diagnostic.cleared_at.is_some() { "Cleared: " } else { "" };
+    format!("{cleared}{name} {what}, after {} of work.", duration(diagnostic.elapsed_ms))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_listed_strings_are_kept_at_any_depth() {
+        let mut json = json!({
+            "agentName": "Ripley", "calls": 2, "unheardOf": "text", "pending": ["text"], "pricedBy": ["credits"],
+            "name": { "note": "text" }, "input": { "full": { "pin": 1234 } }, "rows": [{ "model": "m", "task": "text" }],
+        });
+        without_content(&mut json);
+        let expected = json!({
+            "agentName": "Ripley", "calls": 2, "unheardOf": null, "pending": [], "pricedBy": ["credits"],
+            "name": { "note": null }, "input": {}, "rows": [{ "model": "m", "task": null }],
+        });
+        assert_eq!(json, expected);
+    }
+}
