@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 use unicode_width::UnicodeWidthChar;
 
 use super::table::Size;
-use super::{Line, Style, Surface, View, status, table};
+use super::{Line, Style, Surface, View, status, table, timeline};
 use crate::event::own::Warning;
 use crate::event::record::Quota;
 use crate::event::text::is_unsafe;
@@ -12,6 +12,7 @@ use crate::state::metrics::{CostSource, Metrics};
 use crate::state::snapshot::{
     AgentRow, Cause, CompactionRow, ContextUse, Diagnostic, Snapshot, Status, TimeSplit,
 };
+use crate::state::steps::{Step, StepKind};
 
 const STATUSES: [Status; 13] = [
     Status::Waiting,
@@ -196,6 +197,42 @@ fn without_a_terminal_each_change_is_told_once() {
     insta::assert_snapshot!("changes", [first, tell(&snapshot, true)].concat().join("\n"));
 }
 
+fn step(row: &AgentRow, kind: StepKind, offset_ms: u64, duration_ms: u64) -> Step {
+    Step {
+        offset_ms,
+        duration_ms,
+        kind,
+        agent_name: row.agent_name.clone(),
+        session_id: row.session_id.clone(),
+        detail: row.activity.clone(),
+        ..Step::default()
+    }
+}
+
+#[test]
+fn a_lane_shows_what_held_its_agent_up_where_steps_overlap() {
+    let mut snapshot = batch(vec![agent("Ripley", Status::Completed, None, 1000)]);
+    snapshot.agents[0].time = TimeSplit {
+        model_ms: 20_000,
+        tools_ms: 10_001,
+        people_ms: 30_000,
+        compaction_ms: 10_000,
+        ..TimeSplit::default()
+    };
+    let steps = [
+        (StepKind::Model, 0, 20_000),
+        (StepKind::Compaction, 10_000, 20_000),
+        (StepKind::Tool, 30_000, 40_000),
+        (StepKind::Person, 30_000, 30_000),
+        (StepKind::Tool, 80_000, 1),
+    ];
+    let steps =
+        steps.map(|(kind, offset_ms, duration_ms)| step(&snapshot.agents[0], kind, offset_ms, duration_ms));
+    let drawn =
+        [80, 40].map(|width| Line::paint_all(&timeline::waterfall(&snapshot, &steps, width), Style::Plain));
+    insta::assert_snapshot!("waterfall", drawn.join("\n"));
+}
+
 fn hostile_text() -> impl Strategy<Value = String> {
     let pieces = [
         "\u{1b}[2J",
@@ -241,6 +278,21 @@ fn any_batch() -> impl Strategy<Value = Snapshot> {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_waterfall_fits_its_terminal_and_holds_only_text(
+        batch in any_batch(),
+        times in prop::array::uniform3(prop_oneof![0..100_000_u64, 0..250_000_000_000_000_u64]),
+        columns in 0..250_usize,
+    ) {
+        let snapshot = Snapshot { elapsed_ms: times[0], ..batch };
+        let steps: Vec<_> = snapshot.agents.iter().map(|row| step(row, StepKind::Tool, times[1], times[2])).collect();
+        let lines = timeline::waterfall(&snapshot, &steps, columns);
+        prop_assert!(lines.iter().all(|line| line.width() <= columns));
+        for line in lines.into_iter().chain(steps.iter().map(timeline::step_line)) {
+            prop_assert!(!line.paint(Style::Plain).contains(is_unsafe));
+        }
+    }
 
     #[test]
     fn a_table_fits_its_terminal_and_holds_only_text(snapshot in any_batch(), columns in 0..160_usize, rows in 0..40_usize) {

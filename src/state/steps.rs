@@ -8,7 +8,7 @@ use super::metrics::CostSource;
 use super::output::{Ending, Output, Span, SpanKind};
 use crate::event::usage::Money;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Step {
     /// When it began, by the time of day.
@@ -34,25 +34,27 @@ pub struct Step {
     /// `None` for a step that is no paid call.
     pub cost_source: Option<CostSource>,
     #[serde(skip)]
-    span_id: u64,
+    pub span_id: u64,
 }
 
 /// Where steps overlap, the one listed first is what held the agent up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
     Person,
     Tool,
     Retry,
+    #[default]
     Model,
     Compaction,
     /// A tool call that started a sub-agent.
     Subagent,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepOutcome {
+    #[default]
     Done,
     Failed,
     Unfinished,

@@ -1,0 +1,109 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const { Writable } = require('node:stream')
+const { test } = require('node:test')
+const { createObserver } = require('squad-observe')
+const { host } = require('./support/host.js')
+const { event, observe, until, usage } = require('./support/observer.js')
+
+const onTerminal = { skip: process.env.TERM === 'dumb' }
+
+/** A stream whose `writes` fill with `{ text, at }`. */
+function sink(properties) {
+  const writes = []
+  const write = (chunk, _encoding, done) =>
+    done(void writes.push({ text: String(chunk), at: performance.now() }))
+  return Object.assign(
+    new Writable({ write }),
+    { writes, text: () => writes.map(({ text }) => text).join('') },
+    properties,
+  )
+}
+
+test('a bad display option throws, naming it', () => {
+  for (const display of ['yes', 1, null, [], { steam: process.stderr }, process.stdout]) {
+    assert.throws(() => createObserver({ display }), { name: 'TypeError', message: /`display`/ })
+  }
+  assert.throws(() => createObserver({ display: { stream: {} } }), {
+    name: 'TypeError',
+    message: /`display.stream`/,
+  })
+})
+
+test('without a terminal it writes a plain line for each change, and the totals of each batch', async (t) => {
+  const stream = sink()
+  const { observer } = observe(t, { display: { stream } })
+  observer.record('Rip\x1b[2Jley\u202e', 's', event('user.message', { content: 'go' }))
+  await until(() => stream.text())
+  observer.record('Rip\x1b[2Jley\u202e', 's', usage())
+  observer.record('Rip\x1b[2Jley\u202e', 's', event('session.idle', { aborted: true }))
+  await observer.startBatch()
+  await observer.close()
+  const lines = stream
+    .text()
+    .trimEnd()
+    .split('\n')
+    .map((line) => line.replace(/^\[\d+s\] /, ''))
+  assert.match(lines[0], /^Ripley /)
+  assert.equal(lines.at(-3), 'Ripley 🛑 aborted · 1,000 in / 100 out · ~$0.0028')
+  assert.match(lines.at(-2), /^Batch total: 1,000 input \/ 100 output · ~\$0.0028 estimated from list prices/)
+  assert.match(lines.at(-1), /^Batch total: 0 input/)
+})
+
+test(
+  'a storm of events gives at most four frames a second, and the last is the last state',
+  onTerminal,
+  async (t) => {
+    const stream = sink({ isTTY: true, columns: 100, rows: 30 })
+    const began = performance.now()
+    const { observer } = observe(t, { display: { stream } })
+    let calls = 0
+    await until(() => (observer.record('Ripley', 's', usage()), ++calls, stream.writes.length >= 5))
+    await observer.close()
+    assert.ok(stream.writes.length <= 1 + (stream.writes.at(-1).at - began) / 250)
+    assert.ok(stream.writes.at(-1).text.includes(`${(calls * 1000).toLocaleString('en-US')} input`))
+  },
+)
+
+test(
+  'close() gives a stream its own write back, and leaves a later patch in place',
+  onTerminal,
+  async (t) => {
+    const [stream, other] = [sink({ isTTY: true }), sink({ isTTY: true })]
+    const observers = [stream, other].map((each) => observe(t, { display: { stream: each } }).observer)
+    const inner = other.write
+    const later = (other.write = (text) => inner.call(other, text))
+    await Promise.all(observers.map((observer) => observer.close()))
+    assert.deepEqual(
+      [Object.hasOwn(stream, 'write'), stream.listenerCount('resize'), other.write],
+      [false, 0, later],
+    )
+    const before = other.text()
+    other.write('more')
+    assert.equal(other.text(), `${before}more`)
+  },
+)
+
+test('a stream that fails or throws ends the table, and nothing else', async (t) => {
+  const failing = new Writable({ write: (_chunk, _encoding, done) => done(new Error('full')) })
+  for (const stream of [failing, { write: () => assert.fail('broken') }]) {
+    const { observer } = observe(t, { display: { stream } })
+    observer.record('Ripley', 's', usage())
+    assert.equal((await observer.close()).totals.apiCalls, 1)
+  }
+})
+
+test('a host outlives the pipe that its table goes to, and gets no signal handler', async () => {
+  const run = host(async () => {
+    const observer = createObserver({ display: true })
+    let snapshots = 0
+    observer.on('snapshot', () => snapshots++)
+    await until(() => (observer.record('Ripley', 's', usage()), snapshots > 4))
+    say(['SIGINT', 'SIGTERM', 'SIGHUP'].map((name) => process.listenerCount(name)))
+    await observer.close()
+  })
+  run.child.stderr.destroy()
+  const { code, said } = await run.ended
+  assert.deepEqual([code, said], [0, [[0, 0, 0]]])
+})
