@@ -92,6 +92,23 @@ test('close() is idempotent, and is what disposal does', async (t) => {
 })
 
 describe('startBatch', () => {
+  test('counts a call once when it falls between the events of that call', async (t) => {
+    const { observer } = observe(t)
+    const told = usage({ apiCallId: 'c1' })
+    const record = (...events) => events.forEach((each) => observer.record('Ripley', 's', each))
+    record(event('model.call_start'), told)
+    const first = await observer.startBatch()
+    record(event('model.call_finished', { outcome: 'success' }), event('session.idle'))
+    const second = await observer.startBatch()
+    record(event('model.call_start'), usage({ apiCallId: 'c2' }))
+    const third = await observer.startBatch()
+    record(event('session.usage_record', { usage: { ...told.data, apiCallId: 'c2' } }))
+    assert.deepEqual(
+      [first, second, third, await observer.close()].map(({ totals }) => totals.apiCalls),
+      [1, 0, 1, 0],
+    )
+  })
+
   test('ends one batch and opens the next, and a session that spans them still validates', async (t) => {
     const { observer, dir } = observe(t)
     const session = fakeSession('s')
@@ -136,6 +153,28 @@ describe('attach', () => {
 })
 
 describe('wrap', () => {
+  test('names an agent by the first thing in its config that can', async (t) => {
+    const { observer } = observe(t)
+    const charter = (content) => ({ systemMessage: { content } })
+    const cases = [
+      ['Given', { agentName: 'Given', clientName: 'squad-agent-other' }],
+      ['fact-checker', { clientName: 'squad-agent-fact-checker', ...charter('# Other — Lead') }],
+      ['Scribe', charter('# Notes\r\n\r\n## Identity\r\n\r\n- **Name:** Scribe\r\n')],
+      ['Fact Checker', charter('# Fact Checker — Reviewer\n')],
+      ['lead', { agent: 'lead', ...charter('# Rules\n\n## Project\n**Name:** Shop') }],
+      ['agent-s5', { clientName: 'my-app', systemMessage: { content: 7 } }],
+    ]
+    const client = observer.wrap({
+      createSession: async ({ sessionId, onEvent }) => (onEvent(usage()), fakeSession(sessionId)),
+    })
+    for (const [index, [, config]] of cases.entries())
+      await client.createSession({ ...config, sessionId: `s${index}` })
+    assert.deepEqual(
+      (await observer.close()).agents.map(({ agentName }) => agentName),
+      cases.map(([name]) => name),
+    )
+  })
+
   test("keeps the client's own methods, private state and class", async (t) => {
     class Client {
       #state = 'private'

@@ -39,6 +39,7 @@ for (const capture of ['standard', 'full', 'metadata']) {
       arguments: { command: `curl -u me:${BODY} https://me:${BODY}@x.test ${TOKEN}` },
     })
     await until(() => diagnostics.length > 0 && warnings.length > 1)
+    await observer.flush()
     const live = observer.snapshot()
     record('session.error', { message: `bad "apiKey":"${BODY}"` })
     await observer.close()

@@ -13,8 +13,11 @@ export declare class Engine {
   sender(words: Uint32Array): (text: string) => void
   /** Counts a value that was no event. */
   refuse(): void
-  /** `metrics` is the runtime's own count of the session as of now. */
+  /** `metrics` is the runtime's own count of the session as of now, or `null` while that is unknown. */
   baseline(agent: string, session: string, metrics: string): void
+  /** `metadata` is the runtime's description of the session. */
+  workspace(agent: string, session: string, metadata: string): void
+  endSession(agent: string, session: string, reason: string): void
   warn(code: string, message: string): void
   flush(ticket: number): void
   startBatch(ticket: number, id?: string | undefined | null): void

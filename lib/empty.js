@@ -29,6 +29,7 @@ function emptySnapshot() {
     costPerMinute: null,
     agents: [],
     sessions: [],
+    interruptedSessions: [],
     diagnostics: [],
     failure: null,
     costliestPrompts: [],

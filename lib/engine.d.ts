@@ -21,7 +21,11 @@ depth: number,
 /**
  * What a sub-agent was asked to do.
  */
-task: string | null, status: Status,
+task: string | null,
+/**
+ * The custom agent that it acts as.
+ */
+customAgent: string | null, status: Status,
 /**
  * What goes with the status: the tool and its argument, the question, the intent, the error.
  */
@@ -290,6 +294,13 @@ utilization: number, };
  */
 export type CostSource = "billed" | "estimated" | "mixed" | "partial" | "unavailable";
 
+export type Denial = { ts: number, subagentName: string | null, tool: string, by: DeniedBy, message: string | null, };
+
+/**
+ * What refused a tool call. `permission` is the permission handler, a person or a rule.
+ */
+export type DeniedBy = "hook" | "permission";
+
 /**
  * Why an agent is slow.
  */
@@ -460,6 +471,33 @@ undeliveredStatsd: number,
  */
 undeliveredWebhook: number, };
 
+export type HookRow = {
+/**
+ * Such as `preToolUse`.
+ */
+name: string, runs: number, failures: number, totalMs: number, };
+
+/**
+ * A session that was at work when its runtime or its coordinator went away, and has not been prompted since.
+ */
+export type InterruptedSession = {
+/**
+ * What `resumeSession` takes.
+ */
+sessionId: string, agentName: string, ts: number, };
+
+export type McpServerRow = { name: string,
+/**
+ * The runtime's word, such as `connected` or `failed`; null if it started before it was observed.
+ */
+status: string | null, error: string | null,
+/**
+ * Those that were called. A denied call never reaches the server, and doesn't count.
+ */
+tools: Array<McpToolRow>, };
+
+export type McpToolRow = { name: string, calls: number, failures: number, lastError: string | null, };
+
 export type Metrics = {
 /**
  * Includes cache reads and writes.
@@ -596,13 +634,31 @@ maxSize?: string,
 summaries?: boolean, };
 
 /**
+ * `closed` is `destroy()` on an SDK that sends no shutdown. `runtime_stopped` is the client's doing, as by
+ * `forceStop()`. `runtime_lost` is a crash or a broken connection.
+ */
+export type SessionEnd = "closed" | "deleted" | "detached" | "runtime_stopped" | "runtime_lost";
+
+/**
  * A session with its sub-agents.
  */
-export type SessionRow = { sessionId: string, agentName: string, workspace: Workspace | null, validation: Validation,
+export type SessionRow = { sessionId: string, agentName: string, workspace: Workspace | null,
+/**
+ * Null while it is open, and after a plain shutdown.
+ */
+ended: SessionEnd | null, validation: Validation,
 /**
  * The runtime's own figures at its latest shutdown. They are cumulative across resumes.
  */
 shutdown: ShutdownRow | null,
+/**
+ * Once a session has any hook, the runtime tells of a run at every point where one could be.
+ */
+hooks: Array<HookRow>, deniedCalls: number,
+/**
+ * The latest ten.
+ */
+denials: Array<Denial>, skills: Array<SkillRow>, mcpServers: Array<McpServerRow>,
 /**
  * Includes cache reads and writes.
  */
@@ -644,6 +700,8 @@ export type ShutdownModel = { apiCalls: number, inputTokens: number, outputToken
 
 export type ShutdownRow = { totalPremiumRequests: number | null, totalApiDurationMs: number | null, billedCredits: number | null, modelMetrics: { [key in string]: ShutdownModel }, codeChanges: CodeChanges | null, };
 
+export type SkillRow = { name: string, invocations: number, };
+
 /**
  * A batch at one moment. Times are milliseconds since the epoch; null means unknown.
  */
@@ -659,7 +717,7 @@ costPerMinute: number | null,
 /**
  * Each session's agent, followed by its sub-agents. A row holds its own usage only, so the rows sum to `totals`.
  */
-agents: Array<AgentRow>, sessions: Array<SessionRow>,
+agents: Array<AgentRow>, sessions: Array<SessionRow>, interruptedSessions: Array<InterruptedSession>,
 /**
  * In the order raised. Past 200, the oldest that have cleared are dropped.
  */
@@ -720,7 +778,7 @@ costPerMinute: number | null,
 /**
  * Each session's agent, followed by its sub-agents. A row holds its own usage only, so the rows sum to `totals`.
  */
-agents: Array<AgentRow>, sessions: Array<SessionRow>,
+agents: Array<AgentRow>, sessions: Array<SessionRow>, interruptedSessions: Array<InterruptedSession>,
 /**
  * In the order raised. Past 200, the oldest that have cleared are dropped.
  */

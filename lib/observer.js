@@ -36,7 +36,10 @@ class Observer {
     warn: (code, message) => this.#warn(code, message),
     record: (agent, session, event) => this.record(agent, session, event),
     baseline: (agent, session, metrics) =>
-      this.#link?.engine.baseline(agent, session, JSON.stringify(metrics)),
+      this.#link?.engine.baseline(String(agent), session, JSON.stringify(metrics)),
+    workspace: (agent, session, metadata) =>
+      this.#link?.engine.workspace(String(agent), session, JSON.stringify(metadata)),
+    ended: (agent, session, reason) => this.#link?.engine.endSession(String(agent), session, reason),
   })
 
   /** @param {import('../index.js').ObserverOptions} options */

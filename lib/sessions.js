@@ -3,6 +3,7 @@
 // Subscribes to the SDK's sessions, or to Squad's: `wrap` from their first event, `attach` from now on.
 
 const { agentNameOf } = require('./agent-name.js')
+const { Lifecycle } = require('./lifecycle.js')
 const { describe } = require('./listeners.js')
 const { Subscription } = require('./subscription.js')
 
@@ -14,6 +15,17 @@ class Sessions {
   #byId = new Map()
   /** The agents that a budget has failed to stop. @type {Set<string>} */
   #unstoppable = new Set()
+  /** The sessions of each client and of each connection. @type {WeakMap<object, Followed[]>} */
+  #byOwner = new WeakMap()
+  #lifecycle = new Lifecycle(
+    (id, reason) => this.#byId.get(id)?.ended(reason),
+    (owner, reason) => {
+      for (const subscription of this.#byOwner.get(owner)?.splice(0) ?? []) {
+        // One that was resumed elsewhere lives on.
+        if (this.#byId.get(subscription.id) === subscription) subscription.ended(reason)
+      }
+    },
+  )
 
   /** @param {import('./subscription.js').Sink} sink */
   constructor(sink) {
@@ -36,33 +48,34 @@ class Sessions {
         const value = Reflect.get(target, key)
         if (typeof value !== 'function' || key === 'constructor') return value
         // Bound to the client itself, whose private fields a proxy lacks.
-        if (!methods.has(value)) methods.set(value, this.#observed(key, value.bind(target)))
+        if (!methods.has(value)) methods.set(value, this.#observed(target, key, value.bind(target)))
         return methods.get(value)
       },
       set: (target, key, value) => Reflect.set(target, key, value),
     })
   }
 
-  /** @param {string | symbol} name @param {(...args: any[]) => any} method */
-  #observed(name, method) {
+  /** @param {object} client @param {string | symbol} name @param {(...args: any[]) => any} method */
+  #observed(client, name, method) {
     if (name === 'createSession') {
       return (/** @type {any} */ config, /** @type {unknown[]} */ ...rest) =>
-        this.#open(config, config?.sessionId, false, (own) => method(own, ...rest))
+        this.#open(client, config, config?.sessionId, false, (own) => method(own, ...rest))
     }
     if (name === 'resumeSession') {
       return (/** @type {string} */ id, /** @type {any} */ config, /** @type {unknown[]} */ ...rest) =>
-        this.#open(config, id, true, (own) => method(id, own, ...rest))
+        this.#open(client, config, id, true, (own) => method(id, own, ...rest))
     }
-    return method
+    return this.#sink.isOpen() ? this.#lifecycle.observed(client, name, method) : method
   }
 
   /**
+   * @param {object} client
    * @param {any} given the caller's config
    * @param {string | undefined} id
    * @param {boolean} isResume
    * @param {(config: object) => Promise<any>} open
    */
-  async #open(given, id, isResume, open) {
+  async #open(client, given, id, isResume, open) {
     const { agentName, ...config } = given ?? {}
     if (!this.#sink.isOpen()) return open(config)
 
@@ -79,6 +92,8 @@ class Sessions {
     }
     const session = await open(config)
     this.#follow(subscription, unwrapped(session), isResume)
+    this.#own(client, subscription)
+    this.#lifecycle.watchClient(client)
     return session
   }
 
@@ -93,9 +108,11 @@ class Sessions {
     let subscription = this.#byId.get(sessionId)
     if (!subscription?.isActive || subscription.session !== session) {
       subscription = new Subscription(this.#sink, agentName ?? subscription?.agent, sessionId)
+      // Whatever it has spent so far, we did not see.
+      this.#sink.baseline(subscription.agent, subscription.id, null)
       this.#follow(subscription, session, true)
     }
-    return subscription.end.bind(subscription)
+    return subscription.detach.bind(subscription)
   }
 
   /** @param {Followed} subscription @param {any} session @param {boolean} hasPast */
@@ -103,6 +120,17 @@ class Sessions {
     subscription.bind(session)
     this.#byId.set(subscription.id, subscription)
     if (hasPast) subscription.askForBaseline()
+    subscription.askForWorkspace()
+    this.#lifecycle.watchSession(session)
+    if (!(session.connection instanceof Object)) return
+    this.#own(session.connection, subscription)
+    this.#lifecycle.watchConnection(session.connection)
+  }
+
+  /** @param {object} owner @param {Followed} subscription */
+  #own(owner, subscription) {
+    if (!this.#byOwner.has(owner)) this.#byOwner.set(owner, [])
+    this.#byOwner.get(owner)?.push(subscription)
   }
 
   /**

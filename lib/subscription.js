@@ -9,8 +9,12 @@
  * @property {(session: string) => Promise<string | undefined>} agentOf the name that the batch knows it by
  * @property {(agent: string, session: string, event: unknown) => void} record
  * @property {(agent: string, session: string, metrics: unknown) => void} baseline
+ * @property {(agent: string, session: string, metadata: unknown) => void} workspace
+ * @property {(agent: string, session: string, reason: SessionEnd) => void} ended
  * @property {(code: string, message: string) => void} warn
  */
+
+/** @typedef {import('./engine.js').SessionEnd} SessionEnd */
 
 class Subscription {
   isActive = true
@@ -19,6 +23,8 @@ class Subscription {
   #delivered = 0
   /** @type {number | undefined} */
   #deliveredAtFailure
+  /** @type {SessionEnd | undefined} */
+  #end
   #sink
   #agentName
   #id
@@ -51,9 +57,14 @@ class Subscription {
   /** @param {any} event */
   deliver(event) {
     if (!this.isActive) return
-    if (!this.#sink.isOpen()) return this.end()
+    if (!this.#sink.isOpen()) return this.detach()
     this.#delivered++
-    if (this.#id !== undefined) return this.#sink.record(this.agent, this.#id, event)
+    if (this.#id !== undefined) {
+      this.#sink.record(this.agent, this.#id, event)
+      // An event that was still queued when the session ended must not bring it back to work.
+      if (this.#end) this.#sink.ended(this.agent, this.#id, this.#end)
+      return
+    }
     this.#early.push(event)
     if (typeof event?.data?.sessionId === 'string') this.#identify(event.data.sessionId)
   }
@@ -84,10 +95,24 @@ class Subscription {
     }
   }
 
+  /** The runtime's events give the working directory alone, and an attached session's are past. */
+  async askForWorkspace() {
+    try {
+      const { session } = this
+      // The early SDKs have it only in the first event of the session's history.
+      const metadata = session.rpc?.metadata
+        ? await session.rpc.metadata.snapshot()
+        : { workspace: (await session.getMessages())[0].data.context }
+      if (this.isActive) this.#sink.workspace(this.agent, this.id, metadata)
+    } catch {
+      // It stays unknown.
+    }
+  }
+
   /** Rejects once it is clear that the session works on and can't be aborted. */
   async abort() {
     const { session } = this
-    if (!session) return
+    if (!session || this.#end) return
     // An abort alone leaves sub-agents in the background at work. Older runtimes lack the call that ends them.
     const background = async () => session.rpc.cancelAllBackgroundAgents()
     try {
@@ -99,7 +124,15 @@ class Subscription {
     }
   }
 
-  end() {
+  /** @param {SessionEnd} reason */
+  ended(reason) {
+    if (!this.isActive || (this.#end && reason !== 'deleted')) return
+    this.#end = reason
+    this.#sink.ended(this.agent, this.id, reason)
+  }
+
+  detach() {
+    this.ended('detached')
     this.isActive = false
     if (typeof this.#unsubscribe === 'function') this.#unsubscribe()
     this.#unsubscribe = undefined

@@ -70,6 +70,8 @@ async function startModel(scripts) {
 
   return {
     baseUrl: `http://127.0.0.1:${port}/v1`,
+    /** How many requests it has begun to answer. */
+    requests: () => requests,
     /**
      * The bill of the named scripts together, or of all when none is named.
      * @param {string[]} names

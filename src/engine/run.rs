@@ -171,7 +171,16 @@ impl Engine {
             return self.batch.warn(warning);
         }
         let (agent, session) = (self.capturer.name(agent), self.capturer.name(session));
-        self.batch.log_own(ts, &agent, &session, own);
+        if !self.handovers.is_empty() && !session.is_empty() {
+            let handover = self.handovers.remove(&(agent.clone(), session.clone()));
+            // What the last batch knew goes first, or it would later replace this. An end needs none of it.
+            if let Some(baseline) = handover.filter(|_| !matches!(own, Own::SessionEnd { .. })) {
+                self.batch.log_own(ts, &agent, &session, Own::Baseline(baseline));
+            }
+        }
+        if !matches!(own, Own::SessionEnd { reason } if !self.batch.state.is_ended_by(&session, reason)) {
+            self.batch.log_own(ts, &agent, &session, own);
+        }
     }
 
     /// Logs a sleep or a step of the clock, if one came before `ts`.

@@ -4,6 +4,7 @@ pub mod adapter;
 pub mod capture;
 pub mod envelope;
 pub mod escape;
+pub mod extension;
 pub mod interpret;
 mod json;
 pub mod own;

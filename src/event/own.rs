@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Medians;
-use super::usage::{Charge, Totals};
+use super::record::{Medians, Workspace};
+use super::usage::{Charge, Tokens, Totals};
 use crate::config::budget::Budget;
 use crate::config::export::Traceparent;
 use crate::config::{Capture, DEFAULT_SLOW_AFTER_MS};
@@ -31,6 +31,12 @@ pub enum Own {
     /// What a session had done before this batch came to know it.
     #[serde(rename = "observe.baseline")]
     Baseline(Baseline),
+    /// Where a session works, as its runtime answered when asked.
+    #[serde(rename = "observe.workspace")]
+    Workspace(Workspace),
+    /// The client's lifecycle tells that no more events will come from a session.
+    #[serde(rename = "observe.session_end")]
+    SessionEnd { reason: SessionEnd },
     #[serde(rename = "observe.warning")]
     Warning(Warning),
     /// A second one follows if the last exports fail, with the losses that the first could not know of.
@@ -141,12 +147,43 @@ pub struct Subagent {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Baseline {
     /// The runtime's cumulative totals at this point of the log; `None` when they are unknown.
     pub totals: Option<Totals>,
+    /// Whether `totals` may be short of calls that nobody saw, so that a difference proves nothing.
+    pub is_guess: bool,
     /// Sub-agents that are still at work.
     pub subagents: Vec<Subagent>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub last_calls: Vec<LastCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<Workspace>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub custom_agent: Option<String>,
+}
+
+/// An agent's latest call, which the batch before has counted and the runtime may tell of once more.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LastCall {
+    pub subagent: Option<String>,
+    pub durable: bool,
+    pub call_id: Option<String>,
+    pub tokens: Tokens,
+}
+
+/// `closed` is `destroy()` on an SDK that sends no shutdown. `runtime_stopped` is the client's doing, as by
+/// `forceStop()`. `runtime_lost` is a crash or a broken connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub enum SessionEnd {
+    Closed,
+    Deleted,
+    Detached,
+    RuntimeStopped,
+    RuntimeLost,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

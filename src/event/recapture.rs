@@ -6,8 +6,8 @@ use super::adapter::Facts;
 use super::capture::Capturer;
 use super::envelope::Envelope;
 use super::interpret::Rules;
-use super::own::{Header, Own, Warning};
-use super::record::{Event, Record};
+use super::own::{Baseline, Header, Own, Warning};
+use super::record::{Event, Record, Workspace};
 use super::redact::Redactor;
 use super::tape::Tape;
 use crate::config::Capture;
@@ -80,6 +80,7 @@ impl Recapturer {
     /// and there is no catch-all here, so that a new kind of record can't let text through unnoticed.
     fn allowed(&self, own: &Own) -> Option<Own> {
         let keeps_text = self.capture > Capture::Metadata;
+        let pathless = |workspace: &Workspace| Workspace { cwd: None, ..workspace.clone() };
         Some(match own {
             Own::Start(header) => {
                 Own::Start(Header { capture: header.capture.min(self.capture), ..header.clone() })
@@ -87,7 +88,14 @@ impl Recapturer {
             Own::Warning(Warning { code, .. }) if !keeps_text => {
                 Own::Warning(Warning::new(code, format!("{code}: its text was left out of this copy.")))
             }
+            Own::Workspace(workspace) if !keeps_text => Own::Workspace(pathless(workspace)),
+            Own::Baseline(baseline) if !keeps_text => Own::Baseline(Baseline {
+                workspace: baseline.workspace.as_ref().map(pathless),
+                ..baseline.clone()
+            }),
             Own::Warning(_)
+            | Own::Workspace(_)
+            | Own::SessionEnd { .. }
             | Own::Clock { .. }
             | Own::Gap(_)
             | Own::History { .. }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::extension::{DeniedBy, Extension, McpTool};
 use super::own::Own;
 use super::usage::{Call, Counted, Money, Price, Totals};
 
@@ -102,13 +103,14 @@ pub enum Event {
     Checkpoint(Money),
     /// The agent has declared its task done, so no turn follows this one.
     LastTurn,
+    Extension(Box<Extension>),
     Own(Box<Own>),
     /// A sign of life, and no more.
     Other,
 }
 
 /// Where a session works.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Workspace {
     pub cwd: Option<String>,
@@ -170,6 +172,7 @@ pub struct ToolStart {
     pub argument: Option<String>,
     pub fingerprint: Option<u64>,
     pub subagent_name: Option<String>,
+    pub mcp: Option<McpTool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -178,6 +181,7 @@ pub struct ToolEnd {
     pub success: bool,
     pub error: Option<String>,
     pub exit_code: Option<i64>,
+    pub denied_by: Option<DeniedBy>,
     /// The shell that the result speaks of. Without an exit code, it runs on in the background.
     pub shell: Option<String>,
     pub fingerprint: Option<u64>,

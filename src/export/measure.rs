@@ -89,6 +89,7 @@ impl Vocabulary {
             SpanKind::Person | SpanKind::Retry => {
                 (Instrument::WaitTime, Some((Label::Cause, wait_cause(span))))
             }
+            SpanKind::Hook | SpanKind::Skill => return Vec::new(),
         };
         let mut measures = Vec::new();
         // Calls that were charged together have no time of their own.

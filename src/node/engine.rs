@@ -10,8 +10,8 @@ use napi::{Env, Error, Result, Status, Unknown};
 use napi_derive::napi;
 
 use super::{bad_option, parse_options, send, settings};
-use crate::config::Capture;
 use crate::config::budget::Budget;
+use crate::config::{Capture, options};
 use crate::engine::channel::Message;
 use crate::engine::clock::now_ms;
 use crate::engine::{self, Handle, StartError};
@@ -80,13 +80,28 @@ impl Engine {
         self.handle.context.gauges.refused_events.fetch_add(1, Relaxed);
     }
 
-    /// `metrics` is the runtime's own count of the session as of now.
+    /// `metrics` is the runtime's own count of the session as of now, or `null` while that is unknown.
     #[napi(catch_unwind)]
     pub fn baseline(&self, agent: String, session: String, metrics: String) {
-        if let totals @ Some(_) = adapter::runtime_totals(&metrics) {
-            let baseline = Own::Baseline(Baseline { totals, ..Baseline::default() });
-            self.handle.producer.courier.send_own(&agent, &session, baseline);
+        let baseline = Baseline { totals: adapter::runtime_totals(&metrics), ..Baseline::default() };
+        self.handle.producer.courier.send_own(&agent, &session, Own::Baseline(baseline));
+    }
+
+    /// `metadata` is the runtime's description of the session.
+    #[napi(catch_unwind)]
+    pub fn workspace(&self, agent: String, session: String, metadata: String) {
+        let context = &self.handle.context;
+        if let Some(mut workspace) = adapter::runtime_workspace(&metadata, &context.rules.redactor) {
+            workspace.cwd.take_if(|_| context.settings.capture == Capture::Metadata);
+            self.handle.producer.courier.send_own(&agent, &session, Own::Workspace(workspace));
         }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn end_session(&self, agent: String, session: String, reason: String) -> Result<()> {
+        let reason = options::parse(reason.into()).map_err(Error::from_reason)?;
+        self.handle.producer.courier.send_own(&agent, &session, Own::SessionEnd { reason });
+        Ok(())
     }
 
     #[napi(catch_unwind)]

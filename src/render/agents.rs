@@ -56,7 +56,10 @@ impl Field {
         let tokens = |number, write| figure(cost::tokens(number, metrics, write), row);
         let context = |words: fn(ContextUse) -> Line| row.context.map_or_else(|| Line::dim("–"), words);
         match self {
-            Self::Name => name(row).fit((width / 4).clamp(5, 24)),
+            Self::Name => {
+                let (room, with_role) = ((width / 4).clamp(5, 24), name(row).with(Tone::Dim, role(row)));
+                if with_role.width() <= room { with_role } else { name(row).fit(room) }
+            }
             Self::Status if width < 60 => status::brief(row.status, row.activity.as_deref()),
             Self::Status => status::line(row.status, row.activity.as_deref()),
             Self::Busy => Line::dim(row.busy_ms.map(seconds).unwrap_or_default()),
@@ -82,6 +85,12 @@ pub fn name(row: &AgentRow) -> Line {
         0 => Line::new(Tone::Bold, &row.agent_name),
         depth => Line::spaces(depth * 2 - 2).with(Tone::Dim, "└ ").with(Tone::Normal, &row.agent_name),
     }
+}
+
+/// ` (reviewer)` for an agent that acts as a custom agent of another name.
+pub fn role(row: &AgentRow) -> String {
+    let custom = row.custom_agent.as_ref().filter(|custom| !custom.eq_ignore_ascii_case(&row.agent_name));
+    custom.map(|custom| format!(" ({custom})")).unwrap_or_default()
 }
 
 /// `Ripley`, or `Ripley › tests` for a sub-agent.

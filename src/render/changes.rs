@@ -1,12 +1,15 @@
 //! The table's stand-in where nothing can be redrawn: a line for each thing that has changed.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
-use super::agents::full_name;
+use super::agents::{full_name, role};
 use super::totals::{self, percent, seconds};
 use super::{Line, Tone, cost, notes, status};
 use crate::event::own::Warning;
 use crate::event::text::count;
+use crate::state::budget::{BudgetLevel, BudgetUnit};
 use crate::state::snapshot::{AgentRow, Health, Snapshot, Status};
 
 /// What has been said of one batch.
@@ -17,6 +20,7 @@ pub struct Changes {
     /// Whether each diagnostic had cleared, by id.
     diagnostics: HashMap<u64, bool>,
     warnings: Vec<Warning>,
+    budgets: BTreeMap<(Option<String>, BudgetUnit), BudgetLevel>,
     health: Health,
 }
 
@@ -44,6 +48,11 @@ impl Changes {
         self.diagnostics =
             snapshot.diagnostics.iter().map(|raised| (raised.id, raised.cleared_at.is_some())).collect();
 
+        for row in &snapshot.budgets {
+            if self.budgets.insert((row.agent_name.clone(), row.unit), row.level) != Some(row.level) {
+                lines.extend(notes::budget(row));
+            }
+        }
         let new_warnings = snapshot.warnings.iter().filter(|warning| !self.warnings.contains(warning));
         lines.extend(new_warnings.map(|warning| notes::warning(&warning.message)));
         self.warnings.clone_from(&snapshot.warnings);
@@ -73,7 +82,7 @@ impl Changes {
 
 fn phrases(row: &AgentRow) -> Vec<Line> {
     let metrics = &row.metrics;
-    let name = Line::new(Tone::Bold, full_name(row)).with(Tone::Normal, " ");
+    let name = Line::new(Tone::Bold, full_name(row)).with(Tone::Dim, role(row)).with(Tone::Normal, " ");
     let mut phrases = vec![name.then(&status::line(row.status, row.activity.as_deref()))];
     phrases.extend(row.context.map(|context| Line::dim(format!("{} context", percent(context.utilization)))));
     if metrics.api_calls > 0 {

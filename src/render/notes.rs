@@ -6,6 +6,7 @@ use super::agents::{full_name, gauge};
 use super::totals::seconds;
 use super::{Line, Tone};
 use crate::event::text::{counted, duration, usd};
+use crate::state::budget::{BudgetLevel, BudgetRow};
 use crate::state::snapshot::{AgentRow, Cause, CompactionRow, ContextUse, Diagnostic, Health, Snapshot};
 
 const MAX_LINES_A_NOTE: usize = 4;
@@ -57,7 +58,8 @@ fn notes(snapshot: &Snapshot) -> Vec<Line> {
         snapshot.warnings.iter().rev().filter(|given| !SHOWN_FROM_STATE.contains(&given.code.as_str()));
     let compactions = snapshot.agents.iter().filter_map(|row| Some((row, row.compactions.last()?)));
 
-    (held_up.into_iter().map(aged))
+    (snapshot.budgets.iter().filter_map(budget))
+        .chain(held_up.into_iter().map(aged))
         .chain(health(snapshot.health))
         .chain(contexts)
         .chain(quota)
@@ -69,6 +71,11 @@ fn notes(snapshot: &Snapshot) -> Vec<Line> {
 
 pub fn warning(message: impl AsRef<str>) -> Line {
     Line::new(Tone::Warn, "! ").with(Tone::Normal, message)
+}
+
+/// A limit that is near or reached. One that can't be measured has a warning of its own.
+pub fn budget(row: &BudgetRow) -> Option<Line> {
+    matches!(row.level, BudgetLevel::Warning | BudgetLevel::Exceeded).then(|| warning(row.sentence()))
 }
 
 pub fn remark(message: impl AsRef<str>) -> Line {

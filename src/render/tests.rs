@@ -4,10 +4,12 @@ use unicode_width::UnicodeWidthChar;
 
 use super::table::Size;
 use super::{Line, Style, Surface, View, status, table, timeline};
+use crate::config::budget::BudgetAction;
 use crate::event::own::Warning;
 use crate::event::record::Quota;
 use crate::event::text::is_unsafe;
 use crate::event::usage::PriceSource;
+use crate::state::budget::{BudgetLevel, BudgetRow, BudgetUnit};
 use crate::state::metrics::{CostSource, Metrics};
 use crate::state::snapshot::{
     AgentRow, Cause, CompactionRow, ContextUse, Diagnostic, Snapshot, Status, TimeSplit,
@@ -53,6 +55,7 @@ fn agent(name: &str, status: Status, activity: Option<&str>, tokens: u64) -> Age
         parent_name: None,
         depth: 0,
         task: None,
+        custom_agent: None,
         status,
         activity: activity.map(Into::into),
         intent: None,
@@ -231,6 +234,29 @@ fn a_lane_shows_what_held_its_agent_up_where_steps_overlap() {
     let drawn =
         [80, 40].map(|width| Line::paint_all(&timeline::waterfall(&snapshot, &steps, width), Style::Plain));
     insta::assert_snapshot!("waterfall", drawn.join("\n"));
+}
+
+#[test]
+fn a_budget_is_shown_once_it_is_near_and_told_once_at_each_level() {
+    let at = |spent, level| {
+        let (agent_name, unit, action) = (Some("Ripley".into()), BudgetUnit::Usd, BudgetAction::Abort);
+        let budget = BudgetRow { agent_name, unit, limit: 5.0, spent: Some(spent), level, action };
+        let ripley =
+            AgentRow { custom_agent: Some("lead".into()), ..agent("Ripley", Status::Thinking, None, 1000) };
+        Snapshot { budgets: vec![budget], ..batch(vec![ripley]) }
+    };
+    let steps = [
+        at(1.0, BudgetLevel::Ok),
+        at(4.1, BudgetLevel::Warning),
+        at(4.5, BudgetLevel::Warning),
+        at(5.2, BudgetLevel::Exceeded),
+    ];
+    assert!(!shown(&steps[0], 100, 20).contains("budget"));
+    assert!(shown(&steps[0], 100, 20).contains("Ripley (lead)"));
+    assert!(shown(&steps[2], 100, 20).contains("Ripley has used $4.50, 90% of its budget of $5.00."));
+    let mut view = View::default();
+    let told = steps.iter().flat_map(|step| view.frame(step, None, Surface::default(), false).lines);
+    assert_eq!(told.filter(|line| line.contains("budget")).count(), 2);
 }
 
 fn hostile_text() -> impl Strategy<Value = String> {

@@ -9,7 +9,7 @@ use super::output::{Moment, Output};
 use super::snapshot::{AgentRow, Status};
 use crate::config::budget::{Budget, BudgetAction, Limits};
 use crate::event::own::Warning;
-use crate::event::text::{count, plain, usd};
+use crate::event::text::{counted, plain, usd};
 use crate::event::usage::{Money, Tally};
 
 /// One limit, and the spend against it.
@@ -45,6 +45,15 @@ pub enum BudgetUnit {
     Tokens,
 }
 
+impl BudgetUnit {
+    pub fn write(self, amount: f64) -> String {
+        match self {
+            Self::Usd => usd(amount),
+            Self::Tokens => counted(amount as u64, "token"),
+        }
+    }
+}
+
 /// `unknown` means that some calls could not be measured, so the limit may be passed unnoticed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,12 +66,9 @@ pub enum BudgetLevel {
 }
 
 impl BudgetRow {
-    /// `Ripley has used $0.8200 of its $1.00 budget (82%).`
+    /// `Ripley has used $4.10, 82% of its budget of $5.00.`
     pub fn sentence(&self) -> String {
-        let amount = |amount: f64| match self.unit {
-            BudgetUnit::Usd => usd(amount),
-            BudgetUnit::Tokens => format!("{} tokens", count(amount as u64)),
-        };
+        let amount = |amount| self.unit.write(amount);
         let who = plain(self.agent_name.as_deref().unwrap_or("The batch"), 200);
         let (limit, spent) = (amount(self.limit), self.spent.unwrap_or(0.0));
         match (self.level, self.unit) {
@@ -73,7 +79,7 @@ impl BudgetRow {
                 format!("{who} has calls that report no usage, which its budget of {limit} can't count.")
             }
             (BudgetLevel::Exceeded, _) => {
-                let outcome = if self.action == BudgetAction::Abort { ", and is stopped" } else { "" };
+                let outcome = if self.action == BudgetAction::Abort { ", and must stop" } else { "" };
                 format!("{who} has reached its budget of {limit} with {}{outcome}.", amount(spent))
             }
             _ => {

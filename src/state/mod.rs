@@ -7,6 +7,8 @@ mod agent;
 pub mod budget;
 mod clock;
 mod diagnostics;
+pub mod extensions;
+pub mod lifecycle;
 pub mod listing;
 pub mod metrics;
 mod origin;
@@ -39,6 +41,7 @@ use self::snapshot::{BatchState, PromptRow};
 use self::validation::Validator;
 use self::warnings::Warnings;
 use crate::config::{DEFAULT_SLOW_AFTER_MS, MAX_SLOW_AFTER_MS};
+use crate::event::extension::Extension;
 use crate::event::own::{Baseline, EndReason, Gap, Header, Losses, Own};
 use crate::event::record::{CompactionEnd, Event, Quota, Record};
 use crate::event::usage::Tally;
@@ -170,6 +173,11 @@ impl State {
                     self.quota = Some(quota.clone());
                 }
             }
+            Event::Extension(extension) => {
+                if let Extension::McpServers(statuses) = &**extension {
+                    at.out.extend(statuses.iter().filter_map(|status| self.warnings.about_server(status)));
+                }
+            }
             Event::Context { .. } => {
                 at.out.extend(
                     agent.context.and_then(|context| self.warnings.about_context(agent.who(), context)),
@@ -261,8 +269,13 @@ impl State {
             Own::History { medians } => self.diagnostics.medians.clone_from(medians),
             Own::Baseline(baseline) => {
                 let index = self.session(record.agent, record.session);
-                self.sessions[index].baseline(baseline, at.now);
+                self.sessions[index].baseline(baseline, at);
             }
+            Own::Workspace(workspace) => {
+                let index = self.session(record.agent, record.session);
+                self.sessions[index].workspace = Some(workspace.clone());
+            }
+            Own::SessionEnd { reason } => self.end_session(record, *reason, at),
             Own::Warning(warning) => self.warnings.keep(warning.clone()),
             Own::End { reason, losses } => {
                 self.leave_all(if *reason == EndReason::NextBatch { |_| None } else { Agent::cut_off }, at);

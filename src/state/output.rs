@@ -42,11 +42,15 @@ pub struct Span {
     pub parent: Option<u64>,
     pub who: Arc<Who>,
     pub kind: SpanKind,
-    /// The agent, the model, the tool, or `permission` or `user_input`.
+    /// The agent, the model, the tool, the hook, the skill, or `permission` or `user_input`.
     pub name: String,
     /// Text from a payload: a tool's argument, a question, a sub-agent's task.
     pub detail: Option<String>,
     pub tool_call_id: Option<String>,
+    /// The server of an MCP tool.
+    pub mcp_server: Option<String>,
+    /// On an agent's span, the custom agent that it acts as.
+    pub custom_agent: Option<String>,
     pub start: i64,
     pub end: i64,
     pub ending: Ending,
@@ -63,6 +67,9 @@ pub enum SpanKind {
     Person,
     Retry,
     Compaction,
+    Hook,
+    /// The moment at which a skill is invoked. It has no length.
+    Skill,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::agent::{Agent, Outcome};
+use super::extensions::Extensions;
 use super::metrics::Ledger;
 use super::output::{Moment, Output, Who};
 use super::runtime::Inferred;
 use super::snapshot::{AgentRow, PromptRow, SessionRow, ShutdownModel, ShutdownRow};
 use super::validation::Validator;
-use crate::event::own::{Baseline, Subagent};
+use crate::event::extension::Extension;
+use crate::event::own::{Baseline, SessionEnd, Subagent};
 use crate::event::record::{Event, Record, Shutdown, SubagentStart, Workspace};
 use crate::event::usage::{Charge, Money, Tally};
 
@@ -27,9 +29,12 @@ pub struct Session {
     pub is_open: bool,
     /// For a session of the runtime's own log.
     pub inferred: Option<Box<Inferred>>,
+    pub ended: Option<SessionEnd>,
+    pub interrupted_at: Option<i64>,
+    pub workspace: Option<Workspace>,
+    extensions: Extensions,
     /// Sub-agents by their id, and by the id of the call that started them.
     subagents: HashMap<String, usize>,
-    pub workspace: Option<Workspace>,
     shutdown: Option<Shutdown>,
     pub prompt: Option<Prompt>,
     /// `slowAfterMs`
@@ -52,6 +57,9 @@ impl Session {
             validator,
             is_open: true,
             inferred: None,
+            ended: None,
+            interrupted_at: None,
+            extensions: Extensions::default(),
             subagents: HashMap::default(),
             workspace: None,
             shutdown: None,
@@ -86,7 +94,9 @@ impl Session {
     pub fn subagent(&mut self, id: &str, name: Option<&str>, now: i64) -> usize {
         self.subagents.get(id).copied().unwrap_or_else(|| {
             let name = name.map(Into::into).or_else(|| self.agents[MAIN].name_given_by(id).flatten());
-            self.spawn(MAIN, id, name, Some(id), now)
+            let index = self.spawn(MAIN, id, name, Some(id), now);
+            self.agents[index].join(now);
+            index
         })
     }
 
@@ -133,6 +143,7 @@ impl Session {
         let agent = &mut self.agents[index];
         let result = change(agent, at);
         agent.retime(at.now, self.window);
+        self.extensions.count(&at.out[first_output..]);
         for charge in charges(&at.out[first_output..]) {
             agent.book(charge);
             self.ledger.add(&charge.model, &charge.tally);
@@ -167,6 +178,16 @@ impl Session {
                 self.workspace = workspace.clone().or(self.workspace.take());
             }
             Event::WorkspaceChange(workspace) if index == MAIN => self.workspace = Some(workspace.clone()),
+            Event::Extension(extension) => {
+                self.extend(index, extension, at);
+                return false;
+            }
+            Event::ToolEnd(end) => {
+                let agent = &self.agents[index];
+                if let Some(call) = agent.call_of(end) {
+                    self.extensions.tool_end(agent.who(), call, end, at.ts());
+                }
+            }
             Event::Rewind => self.validator.rewind(),
             Event::Shutdown(shutdown) => self.shut_down(shutdown, at),
             Event::Abort | Event::Idle { aborted: true } if index == MAIN => {
@@ -176,10 +197,11 @@ impl Session {
             }
             _ => {}
         }
-        self.is_open = !matches!(event, Event::Shutdown(_));
+        (self.is_open, self.ended) = (!matches!(event, Event::Shutdown(_)), None);
         let is_new_call = self.update(index, at, |agent, at| agent.apply(event, at));
         match event {
             Event::Prompt { text, automatic: false } if index == MAIN => {
+                self.interrupted_at = None;
                 self.prompt = Some(Prompt { ts: at.ts(), text: text.clone(), tally: Tally::default() });
             }
             Event::SubagentEnd { .. } if self.agents[index].outcome == Some(Outcome::Completed) => {
@@ -188,6 +210,15 @@ impl Session {
             _ => {}
         }
         is_new_call
+    }
+
+    fn extend(&mut self, index: usize, extension: &Extension, at: &mut Moment) {
+        match extension {
+            Extension::McpServers(statuses) => self.extensions.set_servers(statuses),
+            // A hook that runs after the shutdown must not open the agent's span again.
+            _ if self.is_open => self.update(index, at, |agent, at| agent.extend(extension, at)),
+            _ => {}
+        }
     }
 
     /// A sub-agent's failure is made good when a later one of its name completes.
@@ -215,22 +246,43 @@ impl Session {
     pub fn leave(&mut self, outcome: fn(&Agent) -> Option<Outcome>, at: &mut Moment) {
         self.close_leg(None, at);
         for index in (0..self.agents.len()).rev() {
-            self.update(index, at, |agent, at| agent.leave(outcome(agent), at));
+            let outcome = outcome(&self.agents[index]);
+            if outcome == Some(Outcome::Interrupted) {
+                self.interrupted_at = Some(at.ts());
+            }
+            self.update(index, at, |agent, at| agent.leave(outcome, at));
         }
         self.is_open = false;
     }
 
-    pub fn baseline(&mut self, baseline: &Baseline, now: i64) {
-        self.validator.baseline(baseline.totals.as_ref());
+    pub fn baseline(&mut self, baseline: &Baseline, at: &mut Moment) {
+        self.agents[MAIN].join(at.now);
+        self.workspace = self.workspace.take().or_else(|| baseline.workspace.clone());
+        if baseline.custom_agent.is_some() {
+            self.extend(MAIN, &Extension::CustomAgent(baseline.custom_agent.clone()), at);
+        }
+        self.validator.baseline(baseline.totals.as_ref(), baseline.is_guess);
         for subagent in &baseline.subagents {
-            self.subagent(&subagent.id, Some(&subagent.name), now);
+            self.subagent(&subagent.id, Some(&subagent.name), at.now);
+        }
+        for call in &baseline.last_calls {
+            let index = call.subagent.as_ref().map_or(MAIN, |id| self.subagent(id, None, at.now));
+            self.agents[index].recall(call);
         }
     }
 
     /// What the next batch must know to carry this session on.
     pub fn handover(&self) -> Baseline {
         let subagents = self.busy.iter().filter_map(|&index| self.agents[index].who().subagent.clone());
-        Baseline { totals: self.validator.expected(), subagents: subagents.collect() }
+        let (totals, is_guess) = self.validator.expected();
+        Baseline {
+            totals: Some(totals),
+            is_guess,
+            subagents: subagents.collect(),
+            last_calls: self.busy.iter().filter_map(|&index| self.agents[index].last_call()).collect(),
+            workspace: self.workspace.clone(),
+            custom_agent: self.agents[MAIN].custom_agent().cloned(),
+        }
     }
 
     pub fn prompt_row(&self) -> Option<PromptRow> {
@@ -272,6 +324,8 @@ impl Session {
             agent_name: self.who().agent.clone(),
             workspace: self.workspace.clone(),
             metrics: self.ledger_so_far().metrics(),
+            ended: self.ended,
+            extensions: self.extensions.clone(),
             validation: self.validator.validation(),
             shutdown: self.shutdown.as_ref().map(shutdown_row),
         }

@@ -8,9 +8,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::budget::BudgetRow;
+use super::extensions::Extensions;
+use super::lifecycle::InterruptedSession;
 use super::metrics::Metrics;
 use super::validation::Validation;
-use crate::event::own::{FORMAT_VERSION, Warning};
+use crate::event::own::{FORMAT_VERSION, SessionEnd, Warning};
 use crate::event::record::{CodeChanges, Quota, Workspace};
 
 /// A batch at one moment. Times are milliseconds since the epoch; null means unknown.
@@ -29,6 +31,7 @@ pub struct Snapshot {
     /// Each session's agent, followed by its sub-agents. A row holds its own usage only, so the rows sum to `totals`.
     pub agents: Vec<AgentRow>,
     pub sessions: Vec<SessionRow>,
+    pub interrupted_sessions: Vec<InterruptedSession>,
     /// In the order raised. Past 200, the oldest that have cleared are dropped.
     pub diagnostics: Vec<Diagnostic>,
     /// The first failure that was not recovered.
@@ -95,6 +98,8 @@ pub struct AgentRow {
     pub depth: u32,
     /// What a sub-agent was asked to do.
     pub task: Option<String>,
+    /// The custom agent that it acts as.
+    pub custom_agent: Option<String>,
     pub status: Status,
     /// What goes with the status: the tool and its argument, the question, the intent, the error.
     pub activity: Option<String>,
@@ -193,6 +198,10 @@ pub struct SessionRow {
     pub session_id: String,
     pub agent_name: String,
     pub workspace: Option<Workspace>,
+    /// Null while it is open, and after a plain shutdown.
+    pub ended: Option<SessionEnd>,
+    #[serde(flatten)]
+    pub extensions: Extensions,
     #[serde(flatten)]
     pub metrics: Metrics,
     pub validation: Validation,

@@ -77,6 +77,8 @@ impl Steps {
                     self.spawns.extend(span.parent);
                     continue;
                 }
+                // The time split has no share for these, and they would outnumber the steps.
+                SpanKind::Hook | SpanKind::Skill => continue,
                 SpanKind::Model => StepKind::Model,
                 SpanKind::Tool => StepKind::Tool,
                 SpanKind::Person => StepKind::Person,

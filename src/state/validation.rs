@@ -45,8 +45,8 @@ pub struct Difference {
 const NO_SHUTDOWN: &str = "the session reported no totals at a shutdown";
 const CUT_SHORT: &str = "a leg of the session ended without a shutdown";
 const WITHHELD: &str = "the provider reported no usage for some calls";
-const UNKNOWN_PAST: &str = "the totals from before the session was resumed are unknown";
 const ONLY_TOTALS: &str = "the log holds no usage per call to compare with the totals";
+const UNKNOWN_PAST: &str = "the totals from before the session was resumed or attached are unknown";
 const REWOUND: &str = "the session was rewound";
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +57,8 @@ pub struct Validator {
     doubt: Option<&'static str>,
     leg: Totals,
     has_past: bool,
+    /// Whether a leg has begun and not shut down, though it may have made no call.
+    is_in_leg: bool,
     /// Why the session can't be checked in full, whatever its legs show.
     gap: Option<&'static str>,
     verdict: Validation,
@@ -70,6 +72,9 @@ impl Validator {
     }
 
     pub fn start(&mut self, resumed: bool) {
+        if std::mem::replace(&mut self.is_in_leg, true) && resumed {
+            self.gap = self.gap.or(Some(CUT_SHORT));
+        }
         if !self.leg.is_empty() {
             self.leg.clear();
             self.gap = self.gap.or(Some(CUT_SHORT));
@@ -84,15 +89,17 @@ impl Validator {
     }
 
     /// The runtime's totals as of now, which include what this leg has counted so far.
-    pub fn baseline(&mut self, totals: Option<&Totals>) {
+    pub fn baseline(&mut self, totals: Option<&Totals>, is_guess: bool) {
         self.has_past = true;
-        self.doubt = totals.is_none().then_some(UNKNOWN_PAST);
-        self.base = totals.map(|totals| combine(totals, &self.leg, u64::saturating_sub)).unwrap_or_default();
+        self.doubt = (totals.is_none() || is_guess).then_some(UNKNOWN_PAST);
+        if let Some(totals) = totals {
+            self.base = combine(totals, &self.leg, u64::saturating_sub);
+        }
     }
 
-    /// What the runtime's totals should be by now.
-    pub fn expected(&self) -> Option<Totals> {
-        self.doubt.is_none().then(|| combine(&self.base, &self.leg, u64::saturating_add))
+    /// What the runtime's totals should be by now, and whether that is only a guess.
+    pub fn expected(&self) -> (Totals, bool) {
+        (combine(&self.base, &self.leg, u64::saturating_add), self.doubt.is_some())
     }
 
     pub fn count(&mut self, charge: &Charge) {
@@ -111,6 +118,7 @@ impl Validator {
     /// Ends a leg whose usage, if it `had_any`, could only be taken from the runtime's totals.
     pub fn adopt(&mut self, totals: Option<&Totals>, had_any: bool) {
         self.leg.clear();
+        self.is_in_leg = false;
         if had_any {
             self.gap = Some(ONLY_TOTALS);
         }
@@ -138,7 +146,7 @@ impl Validator {
         if status > self.verdict.status {
             self.verdict = Validation { status, reason, differences };
         }
-        (self.base, self.has_past) = (totals.clone(), true);
+        (self.base, self.has_past, self.is_in_leg) = (totals.clone(), true, false);
     }
 
     pub fn validation(&self) -> Validation {
@@ -147,7 +155,8 @@ impl Validator {
             reason: Some(reason.into()),
             differences: Vec::new(),
         };
-        match (self.verdict.status, self.gap.or((!self.leg.is_empty()).then_some(CUT_SHORT))) {
+        let is_unfinished = self.is_in_leg || !self.leg.is_empty();
+        match (self.verdict.status, self.gap.or(is_unfinished.then_some(CUT_SHORT))) {
             (ValidationStatus::Unavailable, Some(ONLY_TOTALS)) => {
                 because(ValidationStatus::Unavailable, ONLY_TOTALS)
             }

@@ -36,6 +36,7 @@ impl State {
             totals,
             agents,
             sessions: self.sessions.iter().map(Session::row).collect(),
+            interrupted_sessions: self.interrupted_sessions(),
             diagnostics: self.diagnostics.raised.clone(),
             // Agents that were cut off together share a time; the innermost says most about what was pending.
             failure: failures.rev().min_by_key(|failure| failure.ts).cloned(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::output::{Output, Who};
 use super::snapshot::ContextUse;
+use crate::event::extension::McpStatus;
 use crate::event::own::Warning;
 use crate::event::record::Quota;
 use crate::event::text::{count, plain};
@@ -63,6 +64,18 @@ impl Warnings {
         self.once("context_nearly_full", who.name(), || {
             let (tokens, limit) = (count(context.tokens), count(context.limit));
             format!("{} is at {:.0}% context ({tokens} / {limit}).", who.name(), context.utilization * 100.0)
+        })
+    }
+
+    pub fn about_server(&mut self, McpStatus { name, status, is_down, error }: &McpStatus) -> Option<Output> {
+        if !is_down {
+            return None;
+        }
+        self.once("mcp_server_down", name, || {
+            format!(
+                "The MCP server {name} can't be used: {}.",
+                error.as_ref().unwrap_or(status).trim_end_matches('.')
+            )
         })
     }
 

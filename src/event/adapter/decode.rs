@@ -2,7 +2,7 @@
 
 use super::fields::Fields;
 use super::types::{EventType, Kind};
-use super::{Facts, tools, usage};
+use super::{Facts, extensions, tools, usage};
 use crate::event::record::{
     AskKind, CallOutcome, CompactionEnd, Event, SubagentStart, ToolEnd, ToolStart, Usage, Workspace,
 };
@@ -109,8 +109,18 @@ fn event(kind: Kind, data: &Fields) -> Event {
         Kind::Abort => Event::Abort,
         Kind::Error => Event::Error { message: session_error(data) },
         Kind::Shutdown => Event::Shutdown(Box::new(usage::shutdown(data))),
+        Kind::Extension(topic) => {
+            extensions::decode(topic, data).map_or(Event::Other, |told| Event::Extension(Box::new(told)))
+        }
         _ => Event::Other,
     }
+}
+
+/// The workspace in the answer to `session.rpc.metadata.snapshot()`. A session's events leave out its git context.
+pub fn runtime_workspace(json: &str, redactor: &Redactor) -> Option<Workspace> {
+    let snapshot = Fields::parse(json, Some(redactor));
+    let known = workspace(&snapshot.object("workspace"));
+    Some(Workspace { cwd: Some(snapshot.text("workingDirectory").or(known.cwd)?), ..known })
 }
 
 fn workspace(context: &Fields) -> Workspace {
@@ -189,6 +199,7 @@ fn tool_start(data: &Fields, facts: Facts, redactor: Option<&Redactor>) -> Event
         argument: tools::main_argument(data),
         fingerprint: facts.fingerprint,
         subagent_name: facts.subagent_name.map(redacted),
+        mcp: extensions::mcp_tool(data),
     }))
 }
 
@@ -198,6 +209,7 @@ fn tool_end(data: &Fields, facts: Facts) -> Event {
         success: data.flag("success") != Some(false),
         error: data.object("error").text("message"),
         exit_code: facts.exit_code,
+        denied_by: facts.denied_by,
         shell: facts.shell,
         fingerprint: facts.fingerprint,
     }))

@@ -7,7 +7,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::Fields;
 use super::types::{EventType, Kind};
-use super::{runtime, tools, usage};
+use super::{extensions, runtime, tools, usage};
+use crate::event::extension::DeniedBy;
 use crate::event::price::Pricer;
 use crate::event::record::ToolClass;
 use crate::event::usage::Price;
@@ -29,6 +30,8 @@ pub struct Facts {
     /// In the runtime's own log, the price of each model's totals at a shutdown: the session's, then each agent's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub estimates: Vec<Option<Price>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denied_by: Option<DeniedBy>,
 }
 
 impl Facts {
@@ -73,6 +76,7 @@ fn of_tool_end(data: &Fields, salt: u64) -> Facts {
     Facts {
         fingerprint: Some(xxh3_64_with_seed(&steady(output.as_deref().unwrap_or_default()), seed) >> 12),
         exit_code,
+        denied_by: extensions::denied_by(data),
         shell: state
             .map(|(shell, _)| shell.chars().take(64).collect())
             .filter(|shell: &String| !shell.is_empty()),

@@ -54,6 +54,11 @@ impl<'a> Fields<'a> {
         Parts::of(self.raw(key).unwrap_or_default(), '[').collect()
     }
 
+    /// The objects of an array.
+    pub fn list(&self, key: &str) -> impl Iterator<Item = Self> {
+        self.items(key).into_iter().map(|json| Self::parse(json, self.redactor))
+    }
+
     /// A string as it is: whole, and not for showing.
     pub fn string(&self, key: &str) -> Option<Cow<'a, str>> {
         string(self.raw(key)?)

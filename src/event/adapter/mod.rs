@@ -2,6 +2,7 @@
 
 mod allowed;
 mod decode;
+mod extensions;
 mod facts;
 mod fields;
 mod parts;
@@ -11,7 +12,7 @@ mod types;
 mod usage;
 
 pub use allowed::Allowed;
-pub use decode::decode;
+pub use decode::{decode, runtime_workspace};
 pub use facts::Facts;
 pub use types::{EventType, encoder_hints, event_type, is_read};
 pub use usage::runtime_totals;

@@ -2,6 +2,7 @@
 //! may tell of usage only as running totals.
 
 use super::Facts;
+use super::extensions::Topic;
 use super::fields::Fields;
 use super::types::{EventType, Kind};
 use super::usage;
@@ -23,7 +24,7 @@ pub fn naming(event_type: &EventType, data: &str, redactor: &Redactor) -> Option
     let name = |key| Fields::parse(data, Some(redactor)).name(key);
     match event_type.kind {
         Kind::SessionStart => name("sessionId").map(Naming::Session),
-        Kind::AgentChoice => name("agentName").map(Naming::Agent),
+        Kind::Extension(Topic::CustomAgent) => name("agentName").map(Naming::Agent),
         _ => None,
     }
 }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::Allowed;
+use super::extensions::Topic;
 use crate::event::own;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,9 +46,9 @@ pub enum Kind {
     Abort,
     Error,
     Shutdown,
-    AgentChoice,
     Checkpoint,
     TaskEnd,
+    Extension(Topic),
     Other,
 }
 
@@ -138,7 +139,7 @@ const TYPES: &[Row] = &[
     ("tool.execution_start", Kind::ToolStart, &[], "toolCallId toolName parentToolCallId mcpServerName mcpToolName turnId"),
     ("tool.execution_progress", Kind::ToolProgress, &[], "toolCallId"),
     ("tool.execution_partial_result", Kind::Other, &["partialOutput"], "toolCallId"),
-    ("tool.execution_complete", Kind::ToolEnd, &[], "# toolCallId parentToolCallId turnId shellExecution.#"),
+    ("tool.execution_complete", Kind::ToolEnd, &[], "# toolCallId parentToolCallId turnId error.code shellExecution.#"),
     ("external_tool.requested", Kind::Other, &[], "requestId toolCallId toolName"),
     ("external_tool.completed", Kind::Other, &[], "requestId"),
     ("permission.requested", Kind::AskPermission, &[], "# requestId permissionRequest.kind permissionRequest.toolCallId"),
@@ -149,7 +150,16 @@ const TYPES: &[Row] = &[
     ("elicitation.completed", Kind::Answer, &[], "requestId"),
     ("exit_plan_mode.requested", Kind::AskUser, &[], "requestId"),
     ("exit_plan_mode.completed", Kind::Answer, &[], "requestId"),
-    ("subagent.selected", Kind::AgentChoice, &[], "agentName"),
+    ("hook.start", Kind::Extension(Topic::HookStart), &["input"], "hookInvocationId hookType parentToolCallId"),
+    ("hook.end", Kind::Extension(Topic::HookEnd), &[], "# hookInvocationId hookType parentToolCallId"),
+    ("skill.invoked", Kind::Extension(Topic::Skill), &[], "name trigger"),
+    ("skill.invoked_ref", Kind::Extension(Topic::Skill), &[], "name trigger"),
+    ("session.skills_loaded", Kind::Other, &[], "skills.*.# skills.*.name"),
+    ("session.mcp_servers_loaded", Kind::Extension(Topic::McpServers), &[], "servers.*.name servers.*.status"),
+    ("session.mcp_server_status_changed", Kind::Extension(Topic::McpServer), &[], "serverName status"),
+    ("session.custom_agents_updated", Kind::Other, &[], "agents.*.name agents.*.model"),
+    ("subagent.selected", Kind::Extension(Topic::CustomAgent), &[], "agentName"),
+    ("subagent.deselected", Kind::Extension(Topic::CustomAgent), &[], ""),
     ("subagent.started", Kind::SubagentStart, &[], "toolCallId parentId agentName agentDisplayName model executionMode"),
     ("subagent.completed", Kind::SubagentEnd, &[], "# toolCallId agentName agentDisplayName model"),
     ("subagent.failed", Kind::SubagentFailure, &[], "# toolCallId agentName agentDisplayName model"),

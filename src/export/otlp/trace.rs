@@ -79,6 +79,8 @@ impl Trace {
             SpanKind::Agent => {
                 attributes
                     .extend(who.subagent.as_ref().map(|known| attribute("squad.subagent.id", &*known.id)));
+                attributes
+                    .extend(span.custom_agent.as_deref().map(|name| attribute("squad.custom_agent", name)));
                 ("invoke_agent", proto::KIND_INTERNAL, "gen_ai.agent.description")
             }
             SpanKind::Model | SpanKind::Compaction => {
@@ -90,7 +92,16 @@ impl Trace {
                 attributes.push(attribute("gen_ai.tool.name", &*span.name));
                 attributes
                     .extend(span.tool_call_id.as_deref().map(|id| attribute("gen_ai.tool.call.id", id)));
+                attributes.extend(span.mcp_server.as_deref().map(|name| attribute("squad.mcp.server", name)));
                 ("execute_tool", proto::KIND_INTERNAL, "gen_ai.tool.call.arguments")
+            }
+            SpanKind::Hook => {
+                attributes.push(attribute("squad.hook.name", &*span.name));
+                ("run_hook", proto::KIND_INTERNAL, "squad.detail")
+            }
+            SpanKind::Skill => {
+                attributes.push(attribute("squad.skill.name", &*span.name));
+                ("invoke_skill", proto::KIND_INTERNAL, "squad.detail")
             }
             SpanKind::Person | SpanKind::Retry => {
                 self.wait(owner(), span);

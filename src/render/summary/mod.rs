@@ -1,6 +1,7 @@
 //! A batch's summary for people. Each section is a function from the snapshot to [`Block`]s, which
 //! `document` then lays out for a terminal or as Markdown.
 
+mod coordinator;
 mod document;
 mod members;
 mod outcome;
@@ -28,6 +29,8 @@ type Section = fn(&Batch) -> Vec<Block>;
 const SECTIONS: &[(&str, Section)] = &[
     ("Outcome", outcome::agents),
     ("First failure", outcome::failure),
+    ("Interrupted sessions", coordinator::interrupted),
+    ("Budgets", coordinator::budgets),
     ("Cost by agent", spend::by_agent),
     ("Cost by model", spend::by_model),
     ("Costliest tasks", spend::tasks),
@@ -35,8 +38,14 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Where the time went", time::split),
     ("Slowest tools", time::slowest_tools),
     ("Compactions", time::compactions),
+    ("Denied calls", coordinator::denials),
+    ("Hooks", coordinator::hooks),
+    ("Skills", coordinator::skills),
+    ("MCP servers", coordinator::mcp_servers),
+    ("Custom agents", coordinator::custom_agents),
     ("Validation", trust::validation),
     ("Diagnostics", time::diagnostics),
+    ("Workspaces", coordinator::workspaces),
     ("Code changes", outcome::code_changes),
     ("Warnings", trust::warnings),
 ];

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::Agent;
 use super::spans::{Spans, emit};
+use crate::event::own::LastCall;
 use crate::event::record::{CallOutcome, CompactionEnd, Usage};
 use crate::event::usage::{Call, Charge, Money, Tally, Tokens};
 use crate::state::output::{Ending, Moment, Span, SpanKind};
@@ -55,6 +57,24 @@ struct Attempt {
     start: i64,
     succeeded_at: Option<i64>,
     is_charged: bool,
+}
+
+/// A batch can begin, or a session be attached, between two events of one call.
+impl Agent {
+    /// A call that is under way may have had its usage already, so its end doesn't make it a call without any.
+    pub fn join(&mut self, now: i64) {
+        self.calls.attempt.get_or_insert(Attempt { start: now, succeeded_at: None, is_charged: true });
+    }
+
+    pub fn last_call(&self) -> Option<LastCall> {
+        let (durable, call_id, tokens) = self.calls.unpaired.back()?.clone();
+        let subagent = self.who().subagent.as_ref().map(|subagent| subagent.id.clone());
+        Some(LastCall { subagent, durable, call_id, tokens })
+    }
+
+    pub fn recall(&mut self, call: &LastCall) {
+        self.calls.unpaired = [(call.durable, call.call_id.clone(), call.tokens)].into();
+    }
 }
 
 impl Calls {

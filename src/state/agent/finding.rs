@@ -42,7 +42,9 @@ impl Agent {
             return Some(finding);
         }
         let quiet_ms = now - self.last_event_at;
-        if step.wait == Wait::Nothing && quiet_ms >= window / 2 {
+        // A tool that waits for a hook has not begun, or is over.
+        let is_held = step.wait == Wait::Tool && self.hooks.awaited().is_some();
+        if (step.wait == Wait::Nothing || is_held) && quiet_ms >= window / 2 {
             return Some(Finding { cause: Cause::Silent, ..Finding::WORKING });
         }
         Some(Finding { cause: stretch.as_ref()?.step.wait.cause()?, repeats: None, stretch })
@@ -83,6 +85,11 @@ impl Agent {
         match (&finding.stretch, finding.repeats) {
             (Some(stretch), _) => self.explain_wait(stretch),
             (_, Some(repeats)) => self.explain_loop(repeats),
+            _ if finding.cause == Cause::Silent && self.hooks.awaited().is_some() => format!(
+                "has given no sign for {} while its {} hook runs; check that the hook returns, or abort it.",
+                duration(at.since(self.last_event_at)),
+                self.hooks.awaited().unwrap_or_default(),
+            ),
             _ if finding.cause == Cause::Silent => format!(
                 "has given no sign for {} since {}, with nothing pending; check its hooks and runtime, or abort it.",
                 duration(at.since(self.last_event_at)),

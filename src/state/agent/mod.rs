@@ -2,6 +2,7 @@
 
 mod calls;
 mod finding;
+mod hooks;
 mod repeats;
 mod row;
 mod runtime;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use self::calls::{Awaiting, Calls};
 pub use self::finding::Finding;
+use self::hooks::Hooks;
 use self::repeats::Circles;
 use self::spans::{Spans, emit};
 use self::timeline::{Step, Timeline, Wait};
@@ -55,6 +57,7 @@ pub struct Agent {
     pub last_event_at: i64,
     calls: Calls,
     tools: Tools,
+    hooks: Hooks,
     circles: Circles,
     timeline: Timeline,
     spans: Spans,
@@ -79,6 +82,7 @@ impl Agent {
             last_event_at: now,
             calls: Calls::default(),
             tools: Tools::default(),
+            hooks: Hooks::default(),
             circles: Circles::default(),
             timeline: Timeline::default(),
             spans: Spans::new(who, None),
@@ -148,6 +152,7 @@ impl Agent {
             Event::TurnStart => {
                 tools.abandon_running(spans, at);
                 calls.turn_start(spans, at);
+                self.abandon_hooks(at);
             }
             Event::TurnEnd => calls.answered(),
             Event::CallStart { model } => calls.call_start(model.as_ref(), spans, at),
@@ -184,6 +189,11 @@ impl Agent {
     }
 
     fn apply_to_tools(&mut self, event: &Event, at: &mut Moment) {
+        match event {
+            Event::ToolStart(_) => self.hooks.news = None,
+            Event::ToolEnd(end) => self.note_denial(end),
+            _ => {}
+        }
         let Self { tools, spans, .. } = self;
         match event {
             Event::ToolStart(start) => {
@@ -262,6 +272,7 @@ impl Agent {
         self.calls.settle(Ending::Unfinished, &mut self.spans, at);
         self.calls.failures = None;
         self.tools.abandon_all(&mut self.spans, at);
+        self.hooks.news = None;
         (self.busy_since, self.intent, self.is_planning, self.only_compacts) = (None, None, false, false);
         self.outcome = outcome.or(self.outcome.take());
     }
@@ -269,6 +280,7 @@ impl Agent {
     /// Ends the work under way and the agent's own span.
     pub fn leave(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
         self.stop(outcome, at);
+        self.abandon_hooks(at);
         self.calls.abandon_compaction(&mut self.spans, at);
         let ending = match &self.outcome {
             Some(Outcome::Failed(message)) => {

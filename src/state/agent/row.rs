@@ -17,6 +17,7 @@ impl Agent {
             parent_name: parent.map(|parent| parent.who().name().into()),
             depth,
             task: self.task.clone(),
+            custom_agent: self.custom_agent().cloned(),
             status,
             activity,
             intent: self.intent.clone(),
@@ -42,7 +43,9 @@ impl Agent {
             };
         };
         let subject = self.subject(step.wait);
+        let hook = self.hooks.awaited().map(|name| format!("{name} hook"));
         match step.wait {
+            Wait::Tool | Wait::Nothing if hook.is_some() => (Status::Waiting, hook),
             Wait::Permission => (Status::Permission, subject),
             Wait::UserInput => (Status::UserInput, subject),
             Wait::Retry => (Status::Retrying, subject),
@@ -53,7 +56,7 @@ impl Agent {
             Wait::Nothing if self.calls.awaiting == Awaiting::Nothing && self.tools.recent.is_empty() => {
                 (Status::Waiting, None)
             }
-            Wait::Model | Wait::Nothing => (Status::Thinking, None),
+            Wait::Model | Wait::Nothing => (Status::Thinking, self.hooks.news.clone()),
         }
     }
 

@@ -9,6 +9,7 @@ use crate::state::output::{Ending, Moment, Output, Span, SpanKind, Who};
 #[derive(Clone, Debug)]
 pub struct Spans {
     pub who: Arc<Who>,
+    pub custom_agent: Option<String>,
     seed: u64,
     serial: u64,
     /// The tool call that started this sub-agent.
@@ -23,7 +24,7 @@ impl Spans {
         let seed = [&who.agent, &who.session, subagent]
             .iter()
             .fold(0, |seed, id| xxh3_64_with_seed(id.as_bytes(), seed));
-        Self { who: Arc::new(who), seed, serial: 0, parent, open: None }
+        Self { who: Arc::new(who), custom_agent: None, seed, serial: 0, parent, open: None }
     }
 
     pub fn next_id(&mut self) -> u64 {
@@ -49,6 +50,8 @@ impl Spans {
             name: name.into(),
             detail: None,
             tool_call_id: None,
+            mcp_server: None,
+            custom_agent: None,
             start: start + at.skew,
             end: at.ts(),
             ending: Ending::Done,
@@ -60,7 +63,8 @@ impl Spans {
         if let Some((id, start)) = self.open {
             let who = Arc::clone(&self.who);
             let span = self.step(SpanKind::Agent, who.name(), start, at);
-            emit(Span { id, parent: self.parent, ending, detail, ..span }, at);
+            let custom_agent = self.custom_agent.clone();
+            emit(Span { id, parent: self.parent, ending, detail, custom_agent, ..span }, at);
             self.open = None;
         }
     }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::repeats::Circles;
 use super::spans::{Spans, emit};
+use crate::event::extension::DeniedBy;
 use crate::event::record::{AskKind, ToolClass, ToolEnd, ToolStart};
 use crate::state::output::{Ending, Moment, Span, SpanKind};
 use crate::state::snapshot::ToolRow;
@@ -101,7 +102,7 @@ impl Tools {
             return self.background.push(tool);
         }
 
-        let ending = ending(end.success, end.exit_code, end.error.as_ref());
+        let ending = ending(end);
         if let Some(shell) = shell.filter(|_| !runs_on) {
             self.background_end(shell, ending.clone(), spans, at);
         }
@@ -203,15 +204,22 @@ impl Tools {
         }
         let span = spans.step(SpanKind::Tool, &tool.start.name, tool.began, at);
         let (detail, tool_call_id) = (tool.start.argument.clone(), Some(tool.start.call_id.clone()));
-        emit(Span { id: tool.span_id, end: end + at.skew, detail, tool_call_id, ending, ..span }, at);
+        let mcp_server = tool.start.mcp.as_ref().map(|mcp| mcp.server.clone());
+        emit(
+            Span { id: tool.span_id, end: end + at.skew, detail, tool_call_id, mcp_server, ending, ..span },
+            at,
+        );
     }
 }
 
 /// A command that exits with 3 is still a "success" to the runtime.
-fn ending(success: bool, exit_code: Option<i64>, error: Option<&String>) -> Ending {
-    match exit_code {
-        Some(code) if code != 0 => Ending::Failed { code: format!("exit {code}"), message: error.cloned() },
-        _ if !success => Ending::Failed { code: "failed".into(), message: error.cloned() },
-        _ => Ending::Done,
-    }
+fn ending(end: &ToolEnd) -> Ending {
+    let code = match (end.denied_by, end.exit_code) {
+        (Some(DeniedBy::Hook), _) => "denied by a hook".into(),
+        (Some(DeniedBy::Permission), _) => "denied".into(),
+        (_, Some(code)) if code != 0 => format!("exit {code}"),
+        _ if !end.success => "failed".into(),
+        _ => return Ending::Done,
+    };
+    Ending::Failed { code, message: end.error.clone() }
 }
