@@ -17,7 +17,7 @@ function start(args, { cwd = scratch(), env = {}, input } = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !SETTINGS.test(name))
   const child = spawn(process.execPath, [BIN, ...args], {
     cwd,
-    env: { ...Object.fromEntries(inherited), TZ: 'UTC', ...env },
+    env: { ...Object.fromEntries(inherited), TZ: 'UTC', COPILOT_HOME: cwd, ...env },
   })
   const output = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr']) {

@@ -2,6 +2,7 @@
 
 // Writes logs as the Copilot runtime does: bare events, in a folder that is named for the session.
 
+const { execFileSync } = require('node:child_process')
 const { randomUUID } = require('node:crypto')
 const fs = require('node:fs')
 const path = require('node:path')
@@ -22,9 +23,14 @@ function metric(calls, inputTokens, outputTokens, credits) {
 class RuntimeLog {
   lines = []
 
-  constructor({ id = randomUUID(), cwd = '/home/dev/app', at = Date.parse('2026-12-01T09:00:00Z') } = {}) {
+  constructor({
+    id = randomUUID(),
+    cwd = '/home/dev/app',
+    repository: name,
+    at = Date.parse('2026-12-01T09:00:00Z'),
+  } = {}) {
     Object.assign(this, { id, at })
-    this.add('session.start', { sessionId: id, selectedModel: 'gpt-4.1', context: { cwd } })
+    this.add('session.start', { sessionId: id, selectedModel: 'gpt-4.1', context: { cwd, repository: name } })
     this.add('subagent.selected', { agentName: 'squad' })
   }
 
@@ -110,4 +116,11 @@ class RuntimeLog {
   }
 }
 
-module.exports = { RuntimeLog, metric }
+/** An empty git repository and Copilot home, and the options that run the command in them. */
+function repository() {
+  const [cwd, home] = [scratch(), scratch()]
+  execFileSync('git', ['init', '--quiet', cwd])
+  return { cwd, home, options: { cwd, env: { COPILOT_HOME: home } } }
+}
+
+module.exports = { RuntimeLog, metric, repository }

@@ -12,6 +12,7 @@ use crate::event::interpret::Rules;
 use crate::event::text::is_unsafe;
 use crate::render::table::Size;
 use crate::render::{Frame, Surface};
+use crate::store::copilot::Sessions;
 use crate::store::folder::Folder;
 
 /// Work that is over sooner shows no progress.
@@ -34,6 +35,8 @@ pub struct Context<'a> {
     pub settings: Settings,
     pub rules: Rules,
     pub folder: Folder,
+    /// With `--copilot`, what stands in for the folder.
+    pub copilot: Option<Sessions>,
     pub outlet: &'a Outlet,
     terminal: Terminal,
     next_progress: Cell<Instant>,
@@ -44,8 +47,15 @@ impl<'a> Context<'a> {
     pub fn new(mut settings: Settings, terminal: Terminal, outlet: &'a Outlet) -> Outcome<Self> {
         let rules = Rules::new(&mut settings).map_err(Stop::Usage)?;
         let next_progress = Cell::new(Instant::now() + PROGRESS_AFTER);
-        let context =
-            Self { folder: Folder::of(&settings), settings, rules, outlet, terminal, next_progress };
+        let context = Self {
+            folder: Folder::of(&settings),
+            copilot: None,
+            settings,
+            rules,
+            outlet,
+            terminal,
+            next_progress,
+        };
         context.settings.problems.iter().try_for_each(|problem| context.note(problem))?;
         Ok(context)
     }

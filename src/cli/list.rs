@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::context::Context;
 use super::logs::{Log, log_of};
-use super::{Outcome, Stop};
+use super::{Outcome, Stop, copilot};
 use crate::config::units::parse_duration;
 use crate::render::{self, Line, Style};
 use crate::state::listing::{BatchRow, Listing};
@@ -38,33 +38,49 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
     let cutoff = args.since.and_then(|age| SystemTime::now().checked_sub(age)).map_or(i64::MIN, milliseconds);
-    let mut dated = Vec::new();
-    for files in context.folder.batches()? {
-        context.outlet.check()?;
-        let (is_live, modified) =
-            (BatchLock::is_live(&context.folder, &files.id), milliseconds(files.modified));
-        // A batch began before its last write, so most are ruled out unread.
-        if (is_live || modified >= cutoff)
-            && let Some(row) = row(&files, is_live, context)?
-        {
-            let began = row.started_at.unwrap_or(modified);
-            dated.extend((is_live || began >= cutoff).then_some((began, row)));
-        }
-    }
+    let (dir, rows) = match &context.copilot {
+        Some(sessions) => (&*sessions.dir, copilot::list::rows(sessions, cutoff, context)?),
+        None => (context.folder.path(), rows(cutoff, context)?),
+    };
+    let mut dated: Vec<_> =
+        rows.into_iter().map(|(row, modified)| (row.started_at.unwrap_or(modified), row)).collect();
+    dated.retain(|(began, row)| row.state == Some(BatchState::Live) || *began >= cutoff);
     dated.sort_by_key(|(began, _)| Reverse(*began));
-    let dir = context.folder.path().display().to_string();
-    let listing = Listing::new(dir, dated.into_iter().map(|(_, row)| row).collect());
+    let listing = Listing::new(dir.display().to_string(), dated.into_iter().map(|(_, row)| row).collect());
 
     let terminal = context.terminal();
     let lines = if args.json {
         return context.write_json(&listing);
     } else if listing.batches.is_empty() {
-        let when = if args.since.is_some() { " in that time" } else { "" };
-        vec![Line::plain(format!("No batches in {}{when}.", listing.dir))]
+        vec![Line::plain(nothing(args, context))]
     } else {
         render::list::lines(&listing, &TimeZone::system(), terminal.columns)
     };
     context.write(Line::paint_all(&lines, Style::new(terminal.color)))
+}
+
+fn nothing(args: &Args, context: &Context) -> String {
+    let when = if args.since.is_some() { " in that time" } else { "" };
+    if let Some(sessions) = &context.copilot {
+        return format!("No {}.", copilot::lack(sessions, when));
+    }
+    let hint = context.copilot_hint(None).map(|hint| format!("; {hint}")).unwrap_or_default();
+    format!("No batches in {}{when}{hint}.", context.folder.path().display())
+}
+
+/// A row for each batch that is live or was written since `cutoff`, with when it was last written.
+fn rows(cutoff: i64, context: &Context) -> Outcome<Vec<(BatchRow, i64)>> {
+    let mut rows = Vec::new();
+    for files in context.folder.batches()? {
+        context.outlet.check()?;
+        let (is_live, modified) =
+            (BatchLock::is_live(&context.folder, &files.id), milliseconds(files.modified));
+        // A batch began before its last write, so most are ruled out unread.
+        if is_live || modified >= cutoff {
+            rows.extend(row(&files, is_live, context)?.map(|row| (row, modified)));
+        }
+    }
+    Ok(rows)
 }
 
 /// `None` for files that only have the names of a batch's.
@@ -99,6 +115,6 @@ fn stored_row(files: &BatchFiles) -> Option<BatchRow> {
     (row.state != Some(BatchState::Live)).then_some(row)
 }
 
-fn milliseconds(time: SystemTime) -> i64 {
+pub fn milliseconds(time: SystemTime) -> i64 {
     Timestamp::try_from(time).map_or(i64::MIN, Timestamp::as_millisecond)
 }

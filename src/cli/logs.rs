@@ -56,6 +56,9 @@ impl Log {
 
 impl Context<'_> {
     pub fn find_log(&self, arg: &LogArg) -> Outcome<Log> {
+        if let Some(sessions) = self.copilot.as_ref().filter(|_| arg.log.as_deref() != Some("-")) {
+            return self.find_session(sessions, arg.log.as_deref());
+        }
         match arg.log.as_deref() {
             Some("-") if io::stdin().is_terminal() => {
                 Err(Stop::Usage("- reads a log from standard input, which is a terminal: pipe one in".into()))
@@ -64,7 +67,8 @@ impl Context<'_> {
             Some(name) => self.named_log(name).map(Log::File),
             None => self.latest_log()?.ok_or_else(|| {
                 let folder = self.folder.path().display();
-                Stop::Failed(format!("no logs in {folder}: name a log, or its folder with --dir"))
+                let advice = self.copilot_hint(None).unwrap_or("name a log, or its folder with --dir");
+                Stop::Failed(format!("no logs in {folder}: {advice}"))
             }),
         }
     }
@@ -87,7 +91,9 @@ impl Context<'_> {
                 Err(format!("the log of batch {id} was deleted; its summary is {}", summary.display()).into())
             }
             (None, Ok(id)) if !path.exists() => {
-                Err(format!("{id}: no such file, nor a batch in {}", self.folder.path().display()).into())
+                let hint = self.copilot_hint(Some(name)).map(|hint| format!("; {hint}")).unwrap_or_default();
+                Err(format!("{id}: no such file, nor a batch in {}{hint}", self.folder.path().display())
+                    .into())
             }
             // Opening it will say what is wrong.
             (None, _) => Ok(path),

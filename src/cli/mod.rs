@@ -7,6 +7,7 @@ pub mod context;
 pub mod logs;
 
 mod cleanup;
+mod copilot;
 mod export;
 mod list;
 mod replay;
@@ -32,6 +33,8 @@ struct Cli {
     #[arg(long, global = true, value_name = "FOLDER", display_order = 100)]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     dir: Option<String>,
+    #[command(flatten)]
+    copilot: copilot::Args,
 }
 
 const AFTER_HELP: &str = "\
@@ -42,6 +45,7 @@ Examples:
   squad-observe summary --max-cost 5    Fail a CI job that spent more than $5
   squad-observe list --since 7d         The last week's batches, and their total
   squad-observe watch                   The live table of a run in another terminal
+  squad-observe summary --copilot       What the last Copilot CLI session cost, by team member
   squad-observe help summary            A command's options and examples
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for failed.";
@@ -66,6 +70,9 @@ impl Command {
             Self::Replay(args) => replay::run(&args, context),
             Self::Timeline(args) => timeline::run(&args, context),
             Self::Export(args) => export::run(&args, context),
+            Self::Cleanup(_) if context.copilot.is_some() => Err(Stop::Usage(
+                "cleanup takes no --copilot: the Copilot CLI's folder is only ever read".into(),
+            )),
             Self::Cleanup(args) => cleanup::run(&args, context),
         }
     }
@@ -113,7 +120,10 @@ pub fn run(args: Vec<String>, host: Host, terminal: Terminal, outlet: &Outlet) -
     let outcome = Settings::resolve(Options { dir: cli.dir, ..Options::default() }, host)
         .map_err(Stop::Usage)
         .and_then(|settings| Context::new(settings, terminal, outlet))
-        .and_then(|context| cli.command.run(&context));
+        .and_then(|mut context| {
+            context.copilot = cli.copilot.sessions(&context.settings.host)?;
+            cli.command.run(&context)
+        });
     let (code, message) = match outcome {
         Ok(()) => return outlet.send("exit", "0"),
         Err(Stop::Cancelled) => return Err(Cancelled),

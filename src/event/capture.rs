@@ -121,7 +121,7 @@ impl Capturer {
         let data = write_data(source, payload, keep(capture, event_type), out)?;
 
         let mut facts = known.cloned().unwrap_or_default();
-        if let Some(event_type) = event_type.filter(|event_type| event_type.has_facts()) {
+        if let Some(event_type) = event_type.filter(|event_type| event_type.has_facts() || known.is_some()) {
             if known.is_none() {
                 let whole = if capture == Capture::Full {
                     &out[data.clone()]

@@ -55,6 +55,14 @@ impl Recapturer {
         let facts: Option<Facts> = line
             .observe
             .and_then(|json| serde_json::from_value(self.redacted(serde_json::from_str(json).ok()?)).ok());
+        let facts = facts.or_else(|| match &record.event {
+            // Priced once, so that the copy gives these figures under any rates.
+            Event::Shutdown(shutdown) if record.from_runtime => {
+                let estimates = shutdown.report.shares.iter().map(|share| share.estimate).collect();
+                Some(Facts { estimates, ..Facts::default() })
+            }
+            _ => None,
+        });
         let mut write = |text: &str| {
             let tape = Tape::from_json(record.agent, record.session, record.type_name, text)?;
             self.capturer.write(record.ts, &tape, facts.as_ref(), out).ok().map(drop)

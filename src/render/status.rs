@@ -30,6 +30,7 @@ pub fn line(status: Status, activity: Option<&str>) -> Line {
     let words = match (status, activity.filter(|activity| !activity.is_empty())) {
         (Status::Tool | Status::Planning, Some(activity)) => activity.into(),
         (Status::Delegating, activity) => format!("{word} {}", activity.unwrap_or("a sub-agent")),
+        (Status::Waiting, Some(activity)) => format!("{word} {activity}"),
         (_, Some(activity)) => format!("{word}: {activity}"),
         (_, None) => word.into(),
     };

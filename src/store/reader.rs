@@ -24,19 +24,29 @@ pub struct Records {
     pub scanner: Scanner,
     name: String,
     interpreter: Interpreter,
+    /// The types whose payloads are read, if not all.
+    only: Option<fn(&str) -> bool>,
 }
 
 impl Records {
     pub fn new(name: &str, scanner: Scanner, rules: Rules) -> Self {
         let interpreter = Interpreter::new(rules, title(Path::new(name)).unwrap_or_default());
-        Self { scanner, name: name.into(), interpreter }
+        Self { scanner, name: name.into(), interpreter, only: None }
+    }
+
+    /// Gives the events of other types without their payloads.
+    pub fn only(self, reads: fn(&str) -> bool) -> Self {
+        Self { scanner: self.scanner.skim(reads), only: Some(reads), ..self }
     }
 
     /// Lends the next record and its line to `take`; `None` at the end.
     pub fn next<T>(&mut self, take: impl FnOnce(&Record, &Envelope) -> T) -> Result<Option<T>, String> {
-        let Some((number, line)) = self.scanner.next_record().map_err(|error| error.to_string())? else {
+        let Some((number, mut line)) = self.scanner.next_record().map_err(|error| error.to_string())? else {
             return Ok(None);
         };
+        if self.only.is_some_and(|reads| !reads(&line.kind)) {
+            line.data = "{}";
+        }
         let interpreted = self.interpreter.interpret(&line).map_err(|NewerFormat(version)| {
             let name = &self.name;
             format!("{name} is in log format {version}, and this release reads up to {FORMAT_VERSION}: upgrade squad-observe")

@@ -4,8 +4,9 @@
 use super::Facts;
 use super::extensions::Topic;
 use super::fields::Fields;
-use super::types::{EventType, Kind};
+use super::types::{EventType, Kind, event_type};
 use super::usage;
+use crate::event::envelope::Envelope;
 use crate::event::price::Pricer;
 use crate::event::record::{Event, Owner, Report, Share};
 use crate::event::redact::Redactor;
@@ -27,6 +28,25 @@ pub fn naming(event_type: &EventType, data: &str, redactor: &Redactor) -> Option
         Kind::Extension(Topic::CustomAgent) => name("agentName").map(Naming::Agent),
         _ => None,
     }
+}
+
+/// Where a session works. It is not redacted, and so not for showing.
+pub struct Place {
+    pub dir: String,
+    /// `owner/name`
+    pub repository: Option<String>,
+}
+
+pub fn place(line: &Envelope) -> Option<Place> {
+    event_type(&line.kind).filter(|known| matches!(known.kind, Kind::SessionStart | Kind::SessionResume))?;
+    let context = Fields::parse(line.data, None).object("context");
+    let dir = context.string("gitRoot").or_else(|| context.string("cwd"))?;
+    Some(Place { dir: dir.into(), repository: context.string("repository").map(Into::into) })
+}
+
+/// Whether a session's cost, state or members rest on the payload of this type. Most of a log is tool output.
+pub fn is_read_in_brief(name: &str) -> bool {
+    super::is_read(name) && event_type(name).is_none_or(|known| known.kind != Kind::ToolEnd)
 }
 
 /// The event, where it means more in the runtime's log than it does live.

@@ -1,0 +1,65 @@
+//! `squad-observe list --copilot`
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use crate::cli::Outcome;
+use crate::cli::context::Context;
+use crate::cli::list::milliseconds;
+use crate::event::adapter::runtime::is_read_in_brief;
+use crate::event::interpret::Rules;
+use crate::state::listing::BatchRow;
+use crate::store::copilot::{Presence, SessionFile, Sessions, presence};
+use crate::store::reader::{Reading, Records};
+use crate::store::scan::{Access, Scanner};
+
+const MAX_THREADS: usize = 8;
+
+/// A row for each session that is running or was written since `cutoff`, with when it was last written.
+///
+/// The runtime keeps no summaries and we write nothing there, so every log is read: on all cores, and
+/// without its tools' output.
+pub fn rows(sessions: &Sessions, cutoff: i64, context: &Context) -> Outcome<Vec<(BatchRow, i64)>> {
+    let (files, next) = (sessions.files()?, AtomicUsize::new(0));
+    let (rules, outlet) = (&context.rules, context.outlet);
+    let is_wanted = |file: &&SessionFile| {
+        (milliseconds(file.modified) >= cutoff || presence(&file.log) == Presence::Running)
+            && sessions.includes(file)
+    };
+    let share = || -> Vec<_> {
+        let take = || files.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| outlet.check().is_ok());
+        std::iter::from_fn(take).filter(is_wanted).map(|file| (file, figures(file, rules))).collect()
+    };
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
+    let mut read = thread::scope(|scope| {
+        // Without a thread to spare, this one does it all.
+        let others: Vec<_> =
+            (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, share)).collect();
+        let mut read = share();
+        for other in others {
+            read.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        read
+    });
+    outlet.check()?;
+    read.sort_by_key(|(file, _)| &file.id);
+    let row = |(file, figures): (&SessionFile, Result<BatchRow, String>)| {
+        let row = BatchRow {
+            batch_id: rules.redactor.redact(&file.id).into(),
+            log_path: Some(file.log.display().to_string()),
+            bytes: file.bytes,
+            ..figures.or_else(|why| context.note(&why).map(|()| BatchRow::default()))?
+        };
+        Ok((row, milliseconds(file.modified)))
+    };
+    read.into_iter().map(row).collect()
+}
+
+fn figures(file: &SessionFile, rules: &Rules) -> Result<BatchRow, String> {
+    let scanner = Scanner::open(&file.log, Access::Stream).map_err(|error| error.to_string())?;
+    let records =
+        Records::new(&file.log.display().to_string(), scanner, rules.clone()).only(is_read_in_brief);
+    let summary = Reading::new(records, Some(&file.log)).summarize(|_, _| true)?;
+    Ok(BatchRow::of_summary(summary.to_json().as_bytes()).unwrap_or_default())
+}

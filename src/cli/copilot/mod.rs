@@ -1,0 +1,95 @@
+//! `--copilot`: the commands, on the Copilot CLI's own sessions.
+
+pub mod list;
+
+use super::context::Context;
+use super::logs::Log;
+use super::{Outcome, Stop};
+use crate::config::{Host, absolute};
+use crate::store::copilot::{SessionFile, Sessions};
+
+/// How many ids an error names.
+const MAX_CANDIDATES: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Read the Copilot CLI's own sessions in this repository; an id or its start names one
+    #[arg(long, global = true, conflicts_with = "dir", display_order = 101)]
+    copilot: bool,
+    /// With --copilot, the sessions of every repository
+    #[arg(long, global = true, display_order = 102)]
+    all: bool,
+}
+
+impl Args {
+    /// The sessions to look at, if they were asked for.
+    pub fn sessions(&self, host: &Host) -> Outcome<Option<Sessions>> {
+        if self.all && !self.copilot {
+            return Err(Stop::Usage("--all widens --copilot, so give both".into()));
+        }
+        let homeless =
+            || Stop::Failed("no home folder to find Copilot's sessions in: set COPILOT_HOME".into());
+        self.copilot.then(|| Sessions::of(host, self.all).ok_or_else(homeless)).transpose()
+    }
+}
+
+impl Context<'_> {
+    /// The session that `name` is the id of, or the start of the id of; by default, the one written last.
+    pub fn find_session(&self, sessions: &Sessions, name: Option<&str>) -> Outcome<Log> {
+        let Some(name) = name else {
+            let latest = sessions.latest()?.ok_or_else(|| format!("no {}", lack(sessions, "")))?;
+            return Ok(Log::File(latest.log));
+        };
+        let path = absolute(&self.settings.host.cwd, name);
+        let mut found = named(sessions, name)?;
+        // An id is looked for everywhere, and the repository settles a tie.
+        if found.len() > 1 && found.iter().any(|file| sessions.includes(file)) {
+            found.retain(|file| sessions.includes(file));
+        }
+        match &found[..] {
+            _ if path.is_file() => Ok(Log::File(path)),
+            [only] => Ok(Log::File(only.log.clone())),
+            [] => Err(format!("{name}: no such file, nor a session in {}", sessions.dir.display()).into()),
+            several => {
+                let ids: Vec<_> = several.iter().take(MAX_CANDIDATES).map(|file| &*file.id).collect();
+                let more = if several.len() > ids.len() { ", …" } else { "" };
+                Err(format!("{name} is the start of {} sessions: {}{more}", several.len(), ids.join(", "))
+                    .into())
+            }
+        }
+    }
+
+    /// What to tell someone who has no log of ours, or none of this `name`, if the Copilot CLI has.
+    pub fn copilot_hint(&self, name: Option<&str>) -> Option<&'static str> {
+        let sessions = Sessions::of(&self.settings.host, false)?;
+        match name {
+            Some(name) => named(&sessions, name)
+                .ok()?
+                .first()
+                .map(|_| "add --copilot for the Copilot CLI's session of that id"),
+            None => {
+                sessions.latest().ok()?.map(|_| "add --copilot for this repository's Copilot CLI sessions")
+            }
+        }
+    }
+}
+
+fn named(sessions: &Sessions, name: &str) -> Outcome<Vec<SessionFile>> {
+    let mut files = sessions.files()?;
+    let is_exact = files.iter().any(|file| file.id == name);
+    files.retain(|file| if is_exact { file.id == name } else { file.id.starts_with(name) });
+    Ok(files)
+}
+
+/// What there is none of `when`, and where else to look.
+pub fn lack(sessions: &Sessions, when: &str) -> String {
+    match &sessions.repository {
+        Some(repository) if sessions.files().is_ok_and(|files| !files.is_empty()) => {
+            format!(
+                "Copilot sessions of {}{when}; add --all for those of other folders",
+                repository.root().display()
+            )
+        }
+        _ => format!("Copilot sessions in {}{when}", sessions.dir.display()),
+    }
+}
