@@ -6,6 +6,7 @@
 pub mod context;
 pub mod logs;
 
+mod alarm;
 mod cleanup;
 mod copilot;
 mod export;
@@ -45,7 +46,7 @@ Examples:
   squad-observe summary --max-cost 5    Fail a CI job that spent more than $5
   squad-observe list --since 7d         The last week's batches, and their total
   squad-observe watch                   The live table of a run in another terminal
-  squad-observe summary --copilot       What the last Copilot CLI session cost, by team member
+  squad-observe watch --copilot         The same for the Copilot CLI, by team member
   squad-observe help summary            A command's options and examples
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for failed.";
@@ -117,11 +118,12 @@ pub fn run(args: Vec<String>, host: Host, terminal: Terminal, outlet: &Outlet) -
             return outlet.send("exit", error.exit_code().to_string());
         }
     };
+    let has_dir = cli.dir.is_some();
     let outcome = Settings::resolve(Options { dir: cli.dir, ..Options::default() }, host)
         .map_err(Stop::Usage)
         .and_then(|settings| Context::new(settings, terminal, outlet))
         .and_then(|mut context| {
-            context.copilot = cli.copilot.sessions(&context.settings.host)?;
+            context.copilot = cli.copilot.sessions(&context.settings.host, has_dir)?;
             cli.command.run(&context)
         });
     let (code, message) = match outcome {

@@ -43,7 +43,7 @@ enum Fault {
     Mismatch,
 }
 
-fn parse_usd(text: &str) -> Result<f64, &'static str> {
+pub fn parse_usd(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim().trim_start_matches('$').parse().ok();
     amount
         .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)

@@ -5,9 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::alarm::Alarm;
 use super::context::Context;
 use super::logs::{Log, LogArg, log_of};
-use super::{Outcome, Stop};
+use super::summary::parse_usd;
+use super::{Outcome, Stop, copilot};
 use crate::engine::clock::now_ms;
 use crate::engine::follow::{End, Follower};
 use crate::render::{Line, View};
@@ -15,7 +17,7 @@ use crate::state::snapshot::Snapshot;
 use crate::state::together::together;
 use crate::store::reader::is_live;
 
-const POLL: Duration = Duration::from_millis(250);
+pub const POLL: Duration = Duration::from_millis(250);
 
 /// Show the live table of a run in another process
 #[derive(clap::Args)]
@@ -23,6 +25,7 @@ const POLL: Duration = Duration::from_millis(250);
 Examples:
   squad-observe watch                       Each batch as it runs, until Ctrl-C
   squad-observe watch nightly               That batch, until it ends
+  squad-observe watch --copilot             The Copilot CLI's sessions in this repository
   squad-observe watch --json | jq .totals.estimatedCost")]
 pub struct Args {
     /// Paths or batch ids, shown in one table [default: wait for a batch, and follow on to the next]
@@ -31,6 +34,9 @@ pub struct Args {
     /// Print a snapshot at each change, as one line of JSON
     #[arg(long)]
     json: bool,
+    /// Ring the bell when the table's cost passes this. It stops nothing
+    #[arg(long, value_name = "USD", value_parser = parse_usd, allow_negative_numbers = true)]
+    max_cost: Option<f64>,
 }
 
 /// Where the logs to follow come from.
@@ -43,12 +49,16 @@ trait Source {
 }
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
+    let alarm = Alarm::new(args.max_cost);
+    if let Some(sessions) = context.copilot.as_ref().filter(|_| args.logs.is_empty()) {
+        return copilot::watch::run(sessions, args.json, alarm, context);
+    }
     let mut source: Box<dyn Source> = if args.logs.is_empty() {
         Box::new(Batches::new(context)?)
     } else {
         Box::new(Named::new(&args.logs, context)?)
     };
-    let mut table = Table { context, json: args.json, followers: Vec::new(), view: View::default() };
+    let mut table = Table { context, json: args.json, alarm, followers: Vec::new(), view: View::default() };
     loop {
         let arrivals = source.arrivals(context, table.followers.is_empty())?;
         match table.update(&arrivals) {
@@ -59,7 +69,9 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
             outcome => outcome?,
         }
         if table.followers.is_empty() && !source.is_endless() {
-            return Ok(());
+            return table.alarm.verdict();
+        } else if table.followers.is_empty() {
+            table.alarm.reset();
         }
         context.sleep(POLL)?;
     }
@@ -69,6 +81,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
 struct Table<'a> {
     context: &'a Context<'a>,
     json: bool,
+    alarm: Alarm,
     followers: Vec<Follower>,
     view: View,
 }
@@ -88,11 +101,9 @@ impl Table<'_> {
         }
         let is_over = self.followers.iter().all(|follower| follower.end().is_some());
         let readings = self.followers.iter().map(Follower::reading);
-        self.show(
-            &together(readings.map(|reading| (&reading.state, reading.snapshot()))),
-            has_news,
-            is_over,
-        )?;
+        let mut snapshot = together(readings.map(|reading| (&reading.state, reading.snapshot())));
+        self.alarm.check(&mut snapshot, context)?;
+        self.show(&snapshot, has_news, is_over)?;
 
         for follower in self.followers.extract_if(.., |_| is_over) {
             let log = Log::File(follower.path.clone());
@@ -199,8 +210,11 @@ impl Source for Batches {
         }
         self.shown = ended.pop().or(live.into_iter().next());
         if self.shown.is_none() && !self.is_waiting {
-            context
-                .note(&format!("waiting for a batch in {} (Ctrl-C ends)", context.folder.path().display()))?;
+            let hint = context.copilot_hint(None).map(|hint| format!("; {hint}")).unwrap_or_default();
+            context.note(&format!(
+                "waiting for a batch in {} (Ctrl-C ends){hint}",
+                context.folder.path().display()
+            ))?;
         }
         self.is_waiting = self.shown.is_none();
         Ok(self.shown.iter().cloned().collect())

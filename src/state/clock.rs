@@ -34,6 +34,11 @@ impl Clock {
         }
     }
 
+    /// `None` before the first record.
+    pub fn time_of_day(&self) -> Option<i64> {
+        self.started_at.map(|_| self.now + self.skew)
+    }
+
     pub fn elapsed_ms(&self) -> u64 {
         self.started_at.map_or(0, |start| (self.now - start) as u64)
     }

@@ -7,22 +7,23 @@ use super::view::{cost_per_minute, rank_prompts};
 
 /// Each part is a state and its snapshot. A diagnostic keeps its id for as long as its part keeps its place.
 pub fn together<'a>(parts: impl IntoIterator<Item = (&'a State, Snapshot)>) -> Snapshot {
-    let mut ledger = Ledger::default();
+    let (mut ledger, mut began, mut ended) = (Ledger::default(), i64::MAX, i64::MIN);
     let snapshots = parts.into_iter().zip(0_u64..).map(|((state, mut snapshot), place)| {
-        ledger.merge(&state.ledger);
+        ledger.merge(&state.ledger_so_far());
+        // Counted back from its end, since a run that was resumed a week later has not run for that week.
+        if let Some(end) = state.clock.time_of_day() {
+            (began, ended) = (began.min(end - snapshot.elapsed_ms as i64), ended.max(end));
+        }
         snapshot.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.id += place << 32);
         snapshot
     });
     let all = snapshots.reduce(join).unwrap_or_default();
-    let totals = ledger.metrics();
-    Snapshot { cost_per_minute: cost_per_minute(&totals, all.elapsed_ms), totals, ..all }
+    let (totals, elapsed_ms) = (ledger.metrics(), ended.saturating_sub(began).max(0) as u64);
+    Snapshot { cost_per_minute: cost_per_minute(&totals, elapsed_ms), totals, elapsed_ms, ..all }
 }
 
 fn join(mut all: Snapshot, next: Snapshot) -> Snapshot {
-    let end =
-        [&all, &next].into_iter().filter_map(|part| Some(part.started_at? + part.elapsed_ms as i64)).max();
     all.started_at = all.started_at.into_iter().chain(next.started_at).min();
-    all.elapsed_ms = end.zip(all.started_at).map_or(0, |(end, start)| (end - start) as u64);
     all.batch_id = format!("{}, {}", all.batch_id, next.batch_id);
     if all.state == BatchState::Finished || next.state == BatchState::Live {
         all.state = next.state;

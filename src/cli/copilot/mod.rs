@@ -1,6 +1,7 @@
 //! `--copilot`: the commands, on the Copilot CLI's own sessions.
 
 pub mod list;
+pub mod watch;
 
 use super::context::Context;
 use super::logs::Log;
@@ -14,7 +15,7 @@ const MAX_CANDIDATES: usize = 5;
 #[derive(clap::Args)]
 pub struct Args {
     /// Read the Copilot CLI's own sessions in this repository; an id or its start names one
-    #[arg(long, global = true, conflicts_with = "dir", display_order = 101)]
+    #[arg(long, global = true, display_order = 101)]
     copilot: bool,
     /// With --copilot, the sessions of every repository
     #[arg(long, global = true, display_order = 102)]
@@ -23,9 +24,14 @@ pub struct Args {
 
 impl Args {
     /// The sessions to look at, if they were asked for.
-    pub fn sessions(&self, host: &Host) -> Outcome<Option<Sessions>> {
+    pub fn sessions(&self, host: &Host, has_dir: bool) -> Outcome<Option<Sessions>> {
         if self.all && !self.copilot {
             return Err(Stop::Usage("--all widens --copilot, so give both".into()));
+        }
+        if self.copilot && has_dir {
+            return Err(Stop::Usage(
+                "--copilot takes no --dir: set COPILOT_HOME to look in another folder".into(),
+            ));
         }
         let homeless =
             || Stop::Failed("no home folder to find Copilot's sessions in: set COPILOT_HOME".into());

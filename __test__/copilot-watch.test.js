@@ -1,0 +1,156 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const { spawn } = require('node:child_process')
+const { once } = require('node:events')
+const fs = require('node:fs')
+const path = require('node:path')
+const { test } = require('node:test')
+const { run, start } = require('./support/command.js')
+const { scratch, until } = require('./support/observer.js')
+const { RuntimeLog, metric, repository } = require('./support/runtime-log.js')
+
+const { pid } = process
+const DAY_MS = 86_400_000
+
+const prompted = (id, cwd, at = Date.now() - 2000) => new RuntimeLog({ id, cwd, at }).prompt()
+const rows = ({ agents }) => agents.map((row) => `${row.sessionId} ${row.agentName} ${row.status}`)
+
+/** `seen` resolves to the latest snapshot once `condition` holds of it. */
+function watch(t, options, ...flags) {
+  const { child, output, ended } = start(['watch', '--copilot', ...flags], options)
+  t.after(() => child.kill() && ended)
+  const seen = (condition) =>
+    until(() => {
+      const latest = output.stdout.split('\n').at(-2)
+      return latest && condition(JSON.parse(latest)) && JSON.parse(latest)
+    })
+  return { output, seen }
+}
+
+test("watch --copilot shows the repository's running sessions, and adds new and resumed ones", async (t) => {
+  const { cwd, home, options } = repository()
+  const totals = { 'gpt-4.1': metric(1, 1000, 100, 8) }
+  const old = prompted('old', cwd, Date.now() - 7 * DAY_MS)
+    .turn({ credits: 8 })
+    .shutdown(totals)
+  old.write({ home })
+  prompted('foreign', scratch()).turn({ credits: 16 }).write({ home, pid })
+  const team = prompted('team', cwd).spawn('ripley', { credits: 1 })
+  team.write({ home, pid })
+  const { seen } = watch(t, options, '--json')
+  assert.deepEqual(rows(await seen(() => true)), ['team squad delegating', 'team ripley waiting'])
+
+  team.answer({ agentId: 'ripley', credits: 2 }).write({ home })
+  prompted('brief', cwd).turn({ credits: 4 }).shutdown(totals).write({ home })
+  await seen((snapshot) => snapshot.totals.estimatedCost === 0.07)
+
+  old
+    .wait(7 * DAY_MS - 3_600_000)
+    .resume()
+    .write({ home, pid })
+  const { sessions, elapsedMs } = await seen((snapshot) => snapshot.totals.estimatedCost === 0.15)
+  assert.deepEqual(
+    sessions.map(({ sessionId }) => sessionId),
+    ['team', 'brief', 'old'],
+  )
+  assert.ok(elapsedMs < DAY_MS, 'the week before the resume is no time at work')
+})
+
+test('a killed session keeps its cost in the table, and counts once when it is resumed', async (t) => {
+  const { cwd, home, options } = repository()
+  const { output, seen } = watch(t, options, '--json')
+  await until(() => output.stderr.includes('waiting for a Copilot session'))
+
+  const runtime = spawn(process.execPath, ['-e', 'process.stdin.resume()'])
+  t.after(() => runtime.kill())
+  const log = prompted('night', cwd).tool('bash', { command: 'npm test' }, { credits: 3 })
+  log.write({ home, pid: runtime.pid })
+  await seen((snapshot) => rows(snapshot)[0] === 'night squad tool')
+  runtime.kill('SIGKILL')
+  await once(runtime, 'exit')
+  const killed = await seen(({ state }) => state === 'crashed')
+  assert.deepEqual([rows(killed), killed.totals.estimatedCost], [['night squad interrupted'], 0.03])
+  await until(() => output.stderr.includes('session night was killed: $0.0300 billed'))
+
+  log.add('session.resume').prompt().turn({ credits: 1 }).write({ home, pid })
+  const resumed = await seen((snapshot) => rows(snapshot)[0] === 'night squad waiting')
+  assert.deepEqual([resumed.state, resumed.totals.estimatedCost], ['live', 0.04])
+})
+
+test('a session that has waited all night is no stall, and one that hangs in a tool is', async (t) => {
+  const { cwd, home, options } = repository()
+  const evening = Date.now() - DAY_MS / 2
+  prompted('idle', cwd, evening).turn().checkpoint(2).write({ home, pid })
+  prompted('hung', cwd, evening).tool('bash', { command: 'npm test' }).write({ home, pid })
+  const { diagnostics, totals } = await watch(t, options, '--json').seen(
+    (snapshot) => snapshot.diagnostics.length > 0,
+  )
+  assert.deepEqual(
+    diagnostics.map(({ sessionId, cause }) => [sessionId, cause]),
+    [['hung', 'tool']],
+  )
+  assert.equal(totals.estimatedCost, 0.02)
+})
+
+test("a log that can't be read is named, and the other sessions go on", async (t) => {
+  const { cwd, home, options } = repository()
+  const log = prompted('good', cwd).turn({ credits: 1 })
+  log.write({ home, pid })
+  const { output, seen } = watch(t, options, '--all', '--json')
+  await seen(() => true)
+  fs.mkdirSync(path.join(home, 'session-state', 'bad'))
+  fs.writeFileSync(path.join(home, 'session-state', 'bad', 'events.jsonl'), 'no log\n')
+  await until(() => /bad.events\.jsonl/.test(output.stderr))
+  log.prompt().turn({ credits: 1 }).write({ home })
+  assert.deepEqual(rows(await seen(({ totals }) => totals.estimatedCost === 0.02)), ['good squad waiting'])
+})
+
+test('--max-cost rings once, when the sessions together pass it', async (t) => {
+  const { cwd, home, options } = repository()
+  const [first, second] = ['first', 'second'].map((id) => prompted(id, cwd).turn({ credits: 5 }))
+  for (const log of [first, second]) log.write({ home, pid })
+  const { output, seen } = watch(t, options, '--max-cost', '0.10', '--json')
+  await seen(({ totals }) => totals.estimatedCost === 0.1)
+  for (const total of [0.11, 0.12]) {
+    first.prompt().turn({ credits: 1 }).write({ home })
+    await seen(({ totals }) => totals.estimatedCost === total)
+  }
+  assert.equal(
+    output.stderr,
+    "\x07squad-observe: $0.1100 is above --max-cost $0.1000; watch can't stop the run\n",
+  )
+})
+
+test('a watch of one session exits 3 if it passed --max-cost, and says when it cannot tell', async () => {
+  const { cwd, home, options } = repository()
+  for (const [id, credits] of Object.entries({ known: 5, unknown: 0 })) {
+    fs.utimesSync(prompted(id, cwd).turn({ credits }).write({ home }), 1000, 1000)
+  }
+  const watched = (id, limit) => run(['watch', '--copilot', id, '--max-cost', limit], options)
+  assert.deepEqual([(await watched('kn', '0.04')).code, (await watched('kn', '0.05')).code], [3, 0])
+  assert.match((await watched('unk', '1')).stderr, /the limit may be passed unseen/)
+})
+
+test('a watch with no batch to show suggests --copilot', async (t) => {
+  const { cwd, home, options } = repository()
+  prompted('one', cwd).write({ home, pid })
+  const { child, output } = start(['watch'], options)
+  t.after(() => child.kill())
+  await until(() => output.stderr.includes('\n'))
+  assert.match(output.stderr, /waiting for a batch .*add --copilot/)
+})
+
+test('replay and timeline take a session, and show its members without their secrets', async () => {
+  const { cwd, home, options } = repository()
+  const secret = ['ghp', 'a1B2'.repeat(9)].join('_')
+  const log = prompted('team', cwd).delegate('ripley', { credits: 1 })
+  log
+    .tool('bash', { command: `login ${secret}` }, { credits: 1 })
+    .endTool()
+    .write({ home })
+  for (const command of ['replay', 'timeline']) {
+    const { code, stdout } = await run([command, '--copilot'], options)
+    assert.deepEqual([code, stdout.includes('ripley'), stdout.includes(secret)], [0, true, false], command)
+  }
+})
