@@ -69,3 +69,27 @@ fn is_alive(pid: u32) -> bool {
     // SAFETY: the handle is open, with the right to wait.
     unsafe { WaitForSingleObject(process.as_raw_handle(), 0) == WAIT_TIMEOUT }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn a_settled_hold_outranks_the_process_id() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = folder.path().join(EVENTS);
+        assert_eq!(presence(&log), Presence::Unmarked);
+        let mark = folder.path().join(format!("inuse.{}.lock", std::process::id()));
+        File::create(&mark).unwrap();
+        assert_eq!(presence(&log), Presence::Running);
+
+        let hold = File::create(mark.with_extension("hold")).unwrap();
+        hold.set_modified(SystemTime::now() - SETTLED * 2).unwrap();
+        assert_eq!(presence(&log), Presence::Dead);
+        hold.lock().unwrap();
+        assert_eq!(presence(&log), Presence::Running);
+    }
+}

@@ -74,6 +74,8 @@ fn pointer(dir: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
 
 /// Without links, as far as the path exists.
 fn resolved(path: &Path) -> PathBuf {
-    let resolve = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    let resolve = |start: &Path| {
+        Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?).components().collect())
+    };
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.into())
 }
