@@ -201,6 +201,20 @@ test('a folder that git clean removes mid-run is made again, with all that it he
   assert.equal(execFileSync('git', ['status', '--porcelain'], { cwd: root, encoding: 'utf8' }), '')
 })
 
+test("a deleted log comes back whole even if its folder can't be made at once", onUnix, async (t) => {
+  const { observer, dir, log } = observe(t)
+  observer.record('Ripley', 's', usage())
+  await observer.flush()
+  fs.rmSync(dir, { recursive: true })
+  fs.writeFileSync(dir, 'in the way')
+  observer.record('Ripley', 's', usage())
+  await observer.flush()
+  fs.rmSync(dir)
+  const { totals } = await observer.close()
+  assert.deepEqual([totals.apiCalls, readLog(log)[0].type], [2, 'observe.start'])
+  assert.deepEqual((await summarize(log)).totals, totals)
+})
+
 test("logs go to the worktree's .squad/logs, private and ignored by git", onUnix, async () => {
   const root = repository()
   const cwd = path.join(root, 'packages', 'app')

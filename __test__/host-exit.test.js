@@ -187,6 +187,19 @@ test(
   },
 )
 
+test('a closed observer can be collected', async () => {
+  const results = await said(
+    async () => {
+      let isCollected = false
+      const registry = new FinalizationRegistry(() => (isCollected = true))
+      await ((observer) => (registry.register(observer), observer.close()))(createObserver())
+      say(await until(() => (globalThis.gc(), isCollected)))
+    },
+    { env: { NODE_OPTIONS: '--expose-gc' } },
+  )
+  assert.deepEqual(results, [true])
+})
+
 test('a burst of five million events in one loop loses none, in bounded memory', async () => {
   const [result] = await said(async () => {
     const observer = createObserver({ batchId: 'batch' })

@@ -197,6 +197,7 @@ test('a call after close() is ignored, with one warning', async (t) => {
   observer.record('Ripley', 's', usage())
   await observer.flush()
   assert.deepEqual([readEvents(log), warnings.map(({ code }) => code)], [[], ['observer_closed']])
+  assert.equal(observer.snapshot().health.refusedEvents, 2)
 })
 
 test('a listener that throws or rejects becomes one warning, and the others still hear', async (t) => {

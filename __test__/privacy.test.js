@@ -96,6 +96,15 @@ test("the values of secret-looking variables and the user's patterns are redacte
   assert.equal(readEvents(run.log)[0].data.content, `[redacted] [redacted] [redacted] ${ordinary}`)
 })
 
+test("a pattern of the user's that matches ids, types and the SDK's keys changes no figure", async (t) => {
+  const { observer, log } = observe(t, { redact: [/[0-9a-f-]{36}/, /token|usage|cost/i] })
+  const [first, second] = [usage({ myToken: 1 }), usage()]
+  for (const each of [first, second, first]) observer.record('Ripley', each.id, each)
+  const { totals, sessions } = await observer.close()
+  assert.deepEqual([totals.inputTokens, totals.estimatedCost, sessions.length], [2000, 0.0056, 2])
+  assert.doesNotMatch(fs.readFileSync(log, 'utf8'), new RegExp(`${first.id}|myToken`))
+})
+
 test('a summary of a log that something else wrote holds no secret', async () => {
   const file = path.join(scratch(), 'foreign.jsonl')
   const events = [

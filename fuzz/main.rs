@@ -3,7 +3,7 @@
 #![no_main]
 
 #[path = "../src"]
-#[allow(dead_code, unused_imports, reason = "the layers above use the rest")]
+#[allow(dead_code, unused_imports, clippy::pedantic, reason = "checked as part of the product")]
 mod product {
     pub mod config;
     pub mod event;

@@ -41,7 +41,7 @@ class Link {
    */
   constructor(binding, options, audience) {
     try {
-      this.engine = new binding.Engine(optionsJson(options), hostJson(), () => this.#pull())
+      this.engine = new binding.Engine(optionsJson(options), hostJson(), Link.#bell(new WeakRef(this)))
     } catch (error) {
       throw publicError(error)
     }
@@ -51,6 +51,18 @@ class Link {
       this.engine.closeForExit()
       audience.onEnd()
     })
+  }
+
+  /**
+   * The engine holds its bell for as long as it lives, so a strong hold here would keep both for ever.
+   * Until the link is closed, its exit hook holds it.
+   * @param {WeakRef<Link>} reference
+   */
+  static #bell(reference) {
+    return () => {
+      const link = reference.deref()
+      if (link) link.#pull()
+    }
   }
 
   /** @returns {Snapshot} */

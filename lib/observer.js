@@ -22,7 +22,8 @@ class Observer {
   #ready
   /** @type {InstanceType<typeof import('./display.js').Display> | undefined} */
   #display
-  #hasWarnedOfClose = false
+  /** How many events came after `close()`. */
+  #late = 0
   #listeners = new Listeners((message) => this.#warn('listener_failed', message))
   #sessions = new Sessions({
     isOpen: () => this.#recorder !== undefined,
@@ -121,7 +122,9 @@ class Observer {
   }
 
   snapshot() {
-    return this.#link?.snapshot() ?? emptySnapshot()
+    const snapshot = this.#link?.snapshot() ?? emptySnapshot()
+    snapshot.health.refusedEvents += this.#late
+    return snapshot
   }
 
   async flush() {
@@ -148,8 +151,7 @@ class Observer {
   }
 
   #tooLate() {
-    if (this.#hasWarnedOfClose) return
-    this.#hasWarnedOfClose = true
+    if (this.#late++ > 0) return
     this.#warn('observer_closed', 'Something was recorded after close(), and is not in the log.')
   }
 

@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::adapter::{self, Allowed, EventType, Facts};
 use super::interpret::Rules;
 use super::json::{JsonWriter, Keep, close};
@@ -50,8 +52,7 @@ impl Capturer {
 
     /// An agent's name or a session's id, as a line holds it.
     pub fn name(&self, text: &str) -> String {
-        let text = self.redactor.redact(text);
-        text[..text.floor_char_boundary(MAX_NAME)].to_owned()
+        name(self.redactor.redact(text), text, self.salt).into_owned()
     }
 
     pub fn define_key(&mut self, name: &str) {
@@ -89,18 +90,23 @@ impl Capturer {
         out: &mut Vec<u8>,
     ) -> Result<Captured<'t>, Malformed> {
         let mut json = JsonWriter::new(tape, &self.keys, &self.redactor);
-        let mut next_name = || match json.cursor.token()? {
-            Token::Text(slice) | Token::Cut(slice, _) => Ok(name(&mut json, slice, tape)),
+        let names = Names { tape, salt: self.salt };
+        let mut next_text = || match json.cursor.token()? {
+            Token::Text(slice) | Token::Cut(slice, _) => Ok(slice),
             _ => Err(Malformed),
         };
-        let (agent, session, mut type_name) = (next_name()?, next_name()?, next_name()?);
-        let event_type = adapter::event_type(&type_name);
-        if let Some(event_type) = event_type {
-            type_name = event_type.name.into();
-        } else if type_name.starts_with(own::TYPE_PREFIX) {
+        let (agent, session, given_type) = (next_text()?, next_text()?, next_text()?);
+        let (agent, session) = (names.of(agent, &mut json), names.of(session, &mut json));
+        // Looked up before it is redacted, so that no pattern of the user's can hide a call.
+        let event_type = adapter::event_type(given_type.text);
+        let type_name = match event_type {
+            Some(event_type) => event_type.name.into(),
             // An event must not pass for one of the observer's own records.
-            type_name = format!("host.{type_name}").into();
-        }
+            None if given_type.text.starts_with(own::TYPE_PREFIX) => {
+                format!("host.{}", names.of(given_type, &mut json)).into()
+            }
+            None => names.of(given_type, &mut json),
+        };
 
         out.extend_from_slice(b"{\"ts\":");
         out.extend_from_slice(itoa::Buffer::new().format(ts).as_bytes());
@@ -114,7 +120,7 @@ impl Capturer {
 
         let payload = Payload::find(&json)?;
         let mut for_facts = json.fork();
-        let (id, subagent) = write_envelope(&mut json, tape, capture, payload, out)?;
+        let (id, subagent) = write_envelope(&mut json, names, capture, payload, out)?;
         out.extend_from_slice(b"\"data\":");
         let mut flattened = for_facts.fork();
         let source = if payload == Payload::Flattened { &mut flattened } else { &mut json };
@@ -159,14 +165,33 @@ fn utf8(bytes: &[u8]) -> Result<&str, Malformed> {
     simdutf8::basic::from_utf8(bytes).map_err(|_| Malformed)
 }
 
-/// A redacted name of bounded length, borrowed from the tape where it can be.
-#[inline]
-fn name<'a, 't>(json: &mut JsonWriter<'a>, slice: Slice<'a>, tape: &'t Tape) -> Cow<'t, str> {
-    match json.redacted(slice) {
-        Cow::Borrowed(text) => {
-            Cow::Borrowed(&tape.text()[slice.offset..][..text.floor_char_boundary(MAX_NAME)])
+/// Makes the names and ids of one tape fit for a line.
+#[derive(Clone, Copy)]
+struct Names<'t> {
+    tape: &'t Tape,
+    salt: u64,
+}
+
+impl<'t> Names<'t> {
+    #[inline]
+    fn of<'a>(self, slice: Slice<'a>, json: &mut JsonWriter<'a>) -> Cow<'t, str> {
+        let given = &self.tape.text()[slice.offset..][..slice.text.len()];
+        match json.redacted(slice) {
+            Cow::Borrowed(_) => name(Cow::Borrowed(given), given, self.salt),
+            Cow::Owned(redacted) => name(Cow::Owned(redacted), given, self.salt),
         }
-        Cow::Owned(text) => Cow::Owned(text[..text.floor_char_boundary(MAX_NAME)].to_owned()),
+    }
+}
+
+/// A name of bounded length. One that was redacted gets a tag, or two ids would become one and their events merge.
+#[inline]
+fn name<'a>(redacted: Cow<'a, str>, given: &str, salt: u64) -> Cow<'a, str> {
+    let end = redacted.floor_char_boundary(MAX_NAME);
+    match redacted {
+        Cow::Borrowed(text) => Cow::Borrowed(&text[..end]),
+        Cow::Owned(text) => {
+            format!("{}#{:x}", &text[..end], xxh3_64_with_seed(given.as_bytes(), salt)).into()
+        }
     }
 }
 
@@ -199,7 +224,7 @@ type Ids<'t> = (Option<Cow<'t, str>>, Option<Cow<'t, str>>);
 /// Writes the envelope's fields, and returns the event's id and its sub-agent's.
 fn write_envelope<'t>(
     json: &mut JsonWriter,
-    tape: &'t Tape,
+    names: Names<'t>,
     capture: Capture,
     payload: Payload,
     out: &mut Vec<u8>,
@@ -209,7 +234,7 @@ fn write_envelope<'t>(
     while let Some(key) = json.key(&mut spare)? {
         match (key.role, json.cursor.token()?) {
             (Role::Id | Role::AgentId | Role::Envelope, Token::Text(slice) | Token::Cut(slice, _)) => {
-                let text = name(json, slice, tape);
+                let text = names.of(slice, json);
                 out.extend_from_slice(&key.json);
                 escape::string(&text, out);
                 out.push(b',');

@@ -14,5 +14,5 @@ mod usage;
 pub use allowed::Allowed;
 pub use decode::{decode, runtime_workspace};
 pub use facts::Facts;
-pub use types::{EventType, encoder_hints, event_type, is_read};
+pub use types::{EventType, encoder_hints, event_type, is_read, is_read_key};
 pub use usage::runtime_totals;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::Allowed;
@@ -199,6 +199,17 @@ pub fn event_type(name: &str) -> Option<&'static EventType> {
 /// Whether the reducer reads the payload of this type.
 pub fn is_read(name: &str) -> bool {
     event_type(name).map_or_else(|| name.starts_with(own::TYPE_PREFIX), EventType::reads_data)
+}
+
+/// Whether figures rest on this key. It is the SDK's word and no secret, so no pattern of the user's may mask it.
+pub fn is_read_key(key: &str) -> bool {
+    const NUMBERS: &str = "inputTokens outputTokens cacheReadTokens cacheWriteTokens reasoningTokens totalNanoAiu \
+        cost duration durationMs count isByok currentTokens tokenLimit tokensRemoved success aborted cancelled \
+        exitCode statusCode totalApiDurationMs id agentId";
+    static KEYS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        TYPES.iter().map(|row| row.3).chain([NUMBERS]).flat_map(|paths| paths.split([' ', '.'])).collect()
+    });
+    KEYS.contains(key)
 }
 
 #[derive(Serialize)]

@@ -1,7 +1,7 @@
 //! Object keys that JS has sent once and names by number from then on.
 
-use crate::event::escape;
 use crate::event::redact::{Redactor, is_secret_key};
+use crate::event::{adapter, escape};
 
 pub struct Key {
     pub name: Box<str>,
@@ -26,7 +26,8 @@ pub enum Role {
 impl Key {
     pub fn new(name: &str, redactor: &Redactor) -> Self {
         let mut json = Vec::with_capacity(name.len() + 3);
-        escape::string(&redactor.redact(name), &mut json);
+        let shown = if adapter::is_read_key(name) { name.into() } else { redactor.redact(name) };
+        escape::string(&shown, &mut json);
         json.push(b':');
         let role = match name {
             "id" => Role::Id,

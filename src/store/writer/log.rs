@@ -33,6 +33,8 @@ pub struct Log {
     header: Option<(i64, Header)>,
     gap: Option<(i64, Gap)>,
     open: Option<Open>,
+    /// A log that was deleted can still be read through our handle, until it is copied back.
+    deleted: Option<File>,
 }
 
 struct Open {
@@ -43,7 +45,15 @@ struct Open {
 
 impl Log {
     pub fn new(folder: Folder, id: BatchId, ts: i64, header: Header) -> Self {
-        Self { id, moved_because: None, folder, header: Some((ts, header)), gap: None, open: None }
+        Self {
+            id,
+            moved_because: None,
+            folder,
+            header: Some((ts, header)),
+            gap: None,
+            open: None,
+            deleted: None,
+        }
     }
 
     /// Opens the batch and reads what it holds. `on_progress` is called while a long log is read.
@@ -58,7 +68,7 @@ impl Log {
         })
     }
 
-    /// Gives the batch up, since the engine has gone on without its past.
+    /// Lets go of the log and its lock.
     pub fn release(&mut self) {
         self.open = None;
     }
@@ -103,23 +113,19 @@ impl Log {
         if self.open.as_ref().is_some_and(|open| is_same_file(&open.file, &self.folder.log_path(&self.id))) {
             return Ok(());
         }
-        // A log that was deleted can still be read through our handle, so nothing of it is lost.
-        let deleted = self.open.take().map(|open| open.file);
-        let restored = self
-            .claim(|_| Err::<(), _>("its log holds records that this run has not read".into()))
-            .and_then(|_| {
-                let (Some(open), Some(mut deleted)) = (&mut self.open, deleted.as_ref()) else {
-                    return Ok(());
-                };
-                deleted.rewind()?;
-                open.length = io::copy(&mut deleted, &mut open.file)?;
-                Ok(())
-            });
-        if restored.is_err() && deleted.is_some() {
-            self.cut_back();
-            self.open = self.open.take().zip(deleted).map(|(open, file)| Open { file, ..open });
+        self.deleted = self.deleted.take().or(self.open.take().map(|open| open.file));
+        self.claim(|_| Err::<(), _>("its log holds records that this run has not read".into()))?;
+        if let (Some(open), Some(deleted)) = (&mut self.open, &mut self.deleted) {
+            match deleted.rewind().and_then(|()| io::copy(deleted, &mut open.file)) {
+                Ok(length) => (open.length, self.deleted) = (length, None),
+                Err(error) => {
+                    self.cut_back();
+                    self.release();
+                    return Err(error);
+                }
+            }
         }
-        restored
+        Ok(())
     }
 
     /// On failure the chunk's events and usage are kept for a gap record.
