@@ -139,6 +139,24 @@ describe('startBatch', () => {
 })
 
 describe('attach', () => {
+  for (const [hasActiveWork, status] of [
+    [true, 'incomplete'],
+    [false, 'mismatch'],
+  ]) {
+    test(`is ${status} when totals taken ${hasActiveWork ? 'in mid-work' : 'at rest'} are a call off`, async (t) => {
+      const { observer } = observe(t)
+      const session = fakeSession('s')
+      session.rpc = {
+        usage: { getMetrics: async () => shutdown(2).data },
+        metadata: { activity: async () => ({ hasActiveWork }) },
+      }
+      observer.attach(session, 'Ripley')
+      await observer.flush()
+      for (const each of [usage(), shutdown(4)]) session.emitter.emit('event', each)
+      assert.equal((await observer.close()).sessions[0].validation.status, status)
+    })
+  }
+
   test('records until it is detached, and only once however often it is called', async (t) => {
     const { observer, log } = observe(t)
     const session = fakeSession('s')

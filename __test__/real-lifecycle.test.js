@@ -174,7 +174,27 @@ describe('a resume on the real SDK', () => {
 })
 
 describe('sessions that are attached on the real SDK', () => {
-  it('match although they had begun to spend, and across a startBatch() in mid-work', async (t) => {
+  it('match although they had spent before, and across a startBatch()', async (t) => {
+    const { observer, offline, newClient, log } = await start(t)
+    const client = newClient()
+    const session = await client.createSession(offline.sessionOptions)
+    const chat = () => session.sendAndWait({ prompt: 'Chat' })
+    await chat()
+    observer.attach(session, 'Ripley')
+    await until(() => observer.snapshot().sessions[0]?.workspace)
+    await chat()
+    await observer.startBatch()
+    await chat()
+    await client.stop()
+    const summary = await closeAndReread(observer)
+    assert.deepEqual([summary.totals.apiCalls, verdicts(summary)], [1, ['match']])
+    assert.equal(
+      readLog(log).findLast(({ type }) => type === 'observe.baseline').data.totals['gpt-4.1'].calls,
+      1,
+    )
+  })
+
+  it('count each later call once, across a startBatch() in mid-work', async (t) => {
     const { observer, offline, newClient } = await start(t)
     const client = newClient()
     const session = await client.createSession(offline.sessionOptions)
@@ -192,7 +212,8 @@ describe('sessions that are attached on the real SDK', () => {
     await client.stop()
     const second = await closeAndReread(observer)
     assert.equal((await first).totals.apiCalls + second.totals.apiCalls, 13 - missed)
-    assert.deepEqual([verdicts(second), statuses(second)], [['match'], { Ripley: 'completed' }])
+    assert.deepEqual(statuses(second), { Ripley: 'completed' })
+    assert.match(verdicts(second).join(), /^(match|incomplete)$/)
   })
 })
 

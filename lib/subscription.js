@@ -88,8 +88,14 @@ class Subscription {
   /** The runtime's totals are cumulative, so checking them needs those from before we listened. */
   async askForBaseline() {
     try {
-      const metrics = await this.session.rpc.usage.getMetrics()
+      const { rpc } = this.session
+      const isAtRest = (async () => (await rpc.metadata.activity()).hasActiveWork === false)().catch(
+        () => false,
+      )
+      const metrics = await rpc.usage.getMetrics()
       if (this.isActive) this.#sink.baseline(this.agent, this.id, metrics)
+      // In mid-work the answer can cross a call's usage event and be one call off, so it is kept only as a guess.
+      if (!(await isAtRest) && this.isActive) this.#sink.baseline(this.agent, this.id, null)
     } catch {
       // Older runtimes can't say, and validation then tells as much.
     }
