@@ -155,7 +155,7 @@ for (const [fault, layout] of Object.entries(BROKEN)) {
     )
     assert.deepEqual(result, [false, 'gpt-4.1', 0])
     assert.equal(stderr.match(/SQUAD_OBSERVE_UNAVAILABLE/g).length, 1)
-    assert.match(stderr, /npm install --include=optional`\. Until then nothing is observed\./)
+    assert.match(stderr, /npm install --include=optional`.*\. Until then nothing is observed\./)
     assert.deepEqual(fs.readdirSync(project), ['node_modules'])
   })
 }

@@ -64,7 +64,7 @@ function resolve(name) {
     throw unavailable(
       `its binary is in the package ${name}@${version}, which is not installed. That happens with ` +
         '--omit=optional, or with a lockfile or node_modules made on another platform.',
-      REINSTALL,
+      'Run `npm install --include=optional`; if that is not enough, first delete node_modules and the lockfile.',
       cause,
     )
   }

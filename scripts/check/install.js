@@ -32,15 +32,18 @@ main(async () => {
     return project
   }
 
-  /** Expects the project to lack its binary, and then does as the error says. @param {string} project */
-  const mend = async (project) => {
+  /**
+   * Expects the project to lack its binary, and then does as the error says.
+   * @param {string} project
+   * @param {string[]} toDelete
+   */
+  const mend = async (project, toDelete) => {
     await assert.rejects(smokeTest(project), (/** @type {Error} */ { message }) => {
       assert.ok(message.includes(`${manifest.name}@${manifest.version}, which is not installed`), message)
-      assert.match(message, /Delete node_modules and the lockfile, then run `npm install --include=optional`/)
+      assert.match(message, /Run `npm install --include=optional`.*delete node_modules and the lockfile/)
       return true
     })
-    for (const name of ['node_modules', 'package-lock.json'])
-      fs.rmSync(path.join(project, name), { recursive: true })
+    for (const name of toDelete) fs.rmSync(path.join(project, name), { recursive: true })
     await npm(project, 'install', '--include=optional')
     await smokeTest(project)
   }
@@ -64,7 +67,7 @@ main(async () => {
   })
 
   await check('after --omit=optional, the advice in the error mends it', async () => {
-    await mend(await install('--omit=optional', 'squad-observe'))
+    await mend(await install('--omit=optional', 'squad-observe'), [])
   })
 
   await check("after a lockfile without this platform's package, the advice mends it", async () => {
@@ -76,7 +79,7 @@ main(async () => {
     await npm(project, 'install')
     // Newer versions of npm notice the hole, and fill it.
     if (fs.existsSync(path.join(project, 'node_modules', manifest.name))) await smokeTest(project)
-    else await mend(project)
+    else await mend(project, ['node_modules', 'package-lock.json'])
   })
 
   if (values.pnpm) {
