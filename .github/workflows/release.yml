@@ -96,17 +96,14 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # Debian 10 has glibc 2.28, the oldest that we support.
-          - { platform: linux-x64-gnu, runner: ubuntu-24.04, image: 'node:20-buster-slim' }
-          - { platform: linux-arm64-gnu, runner: ubuntu-24.04-arm, image: 'node:20-buster-slim' }
-          - { platform: linux-x64-musl, runner: ubuntu-24.04, image: 'node:20-alpine' }
-          - { platform: linux-arm64-musl, runner: ubuntu-24.04-arm, image: 'node:20-alpine' }
+          - { platform: linux-x64-gnu, runner: ubuntu-24.04 }
+          - { platform: linux-arm64-gnu, runner: ubuntu-24.04-arm }
+          - { platform: linux-x64-musl, runner: ubuntu-24.04 }
+          - { platform: linux-arm64-musl, runner: ubuntu-24.04-arm }
           - { platform: darwin-x64, runner: macos-15-intel }
           - { platform: darwin-arm64, runner: macos-15 }
           - { platform: win32-x64-msvc, runner: windows-2025 }
           - { platform: win32-arm64-msvc, runner: windows-11-arm }
-    env:
-      IMAGE: ${{ matrix.image }}
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v6
@@ -119,8 +116,15 @@ jobs:
           path: dist
       - if: ${{ !endsWith(matrix.platform, '-musl') }}
         run: node scripts/check/install.js --no-demo
-      - if: matrix.image
-        run: docker run --rm --volume "$PWD:/src:ro" --workdir /src "$IMAGE" node scripts/check/install.js --no-demo
+      - name: On glibc 2.28
+        if: endsWith(matrix.platform, '-gnu')
+        run: |
+          node=$(dirname "$(dirname "$(command -v node)")")
+          docker run --rm --volume "$PWD:/src:ro" --volume "$node:/usr/local:ro" almalinux:8 \
+            node /src/scripts/check/install.js --no-demo
+      - name: On Alpine
+        if: endsWith(matrix.platform, '-musl')
+        run: docker run --rm --volume "$PWD:/src:ro" node:22-alpine node /src/scripts/check/install.js --no-demo
 
   publish:
     if: github.event_name == 'push'
