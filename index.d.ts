@@ -2,6 +2,7 @@ import type {
   BudgetEvent,
   CleanupReport,
   Diagnostic,
+  Emission,
   EngineOptions,
   RetentionOptions,
   Snapshot,
@@ -14,6 +15,8 @@ export type {
   BudgetEvent,
   BudgetOptions,
   BudgetRow,
+  BuildOptions,
+  BuildSnapshot,
   Capture,
   Cause,
   CleanupAction,
@@ -21,6 +24,7 @@ export type {
   CostSource,
   Denial,
   Diagnostic,
+  Emission,
   ExportOptions,
   Failure,
   Health,
@@ -77,7 +81,24 @@ export interface ObserverEvents {
   diagnostic: Diagnostic
   /** Once for each level that a limit comes to. */
   budget: BudgetEvent
+  /** Each one, published or derived, in the order of the log. */
+  emission: Emission
   warning: Warning
+}
+
+type Filled = 'id' | 'timestamp' | 'buildId'
+type Unfilled<Each> = Each extends Emission ? Omit<Each, Filled> & Partial<Pick<Each, Filled>> : never
+
+/** An emission as it is published: `id`, `timestamp` and `buildId` may be left out. */
+export type EmissionInput = Unfilled<Emission>
+
+export interface EmissionsOptions {
+  /** Start after the emission with this id. It is an error if the log has none. */
+  after?: string
+  /** Go on as the log grows, until its observer closes or its process dies. */
+  follow?: boolean
+  /** An `AbortSignal`. It ends the iteration, which throws its reason. */
+  signal?: { readonly aborted: boolean; readonly reason: unknown }
 }
 
 /** An event of the Copilot SDK. */
@@ -116,6 +137,8 @@ export interface Observer {
   attach(session: { readonly sessionId: string; on: Function }, agentName?: string): () => void
   /** Takes one event. It is copied before this returns, and this never throws. */
   record(agentName: string, sessionId: string, event: SessionEvent): void
+  /** Takes one emission of a build. It never throws: an invalid one gives a `warning` that names the field. */
+  publish(emission: EmissionInput): void
   on<Name extends keyof ObserverEvents>(name: Name, listener: (value: ObserverEvents[Name]) => unknown): this
   off<Name extends keyof ObserverEvents>(name: Name, listener: (value: ObserverEvents[Name]) => unknown): this
   /** The latest snapshot, up to 250 ms old unless `flush()` was awaited. */
@@ -172,3 +195,6 @@ export interface CleanupOptions extends RetentionOptions {
 
 /** Archives old logs, and deletes them only if asked. A file that fails is in the report's `errors`. */
 export function cleanup(options?: CleanupOptions): Promise<CleanupReport>
+
+/** A build's emissions from its log or archive, in order, each with the id that listeners saw. */
+export function emissions(log: string | URL, options?: EmissionsOptions): AsyncIterableIterator<Emission>

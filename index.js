@@ -1,5 +1,6 @@
 'use strict'
 
+const { emissions } = require('./lib/emissions.js')
 const { cleanup, summarize } = require('./lib/logs.js')
 const { Observer } = require('./lib/observer.js')
 const { replay } = require('./lib/replay.js')
@@ -13,4 +14,4 @@ function createObserver(options = {}) {
 }
 
 // A literal of plain names, so that Node finds them for `import { … }`.
-module.exports = { cleanup, createObserver, replay, summarize }
+module.exports = { cleanup, createObserver, emissions, replay, summarize }

@@ -164,6 +164,25 @@ describe('on a disk that stops answering', withCompiler, () => {
     assert.deepEqual([replayed.totals, replayed.health], [summary.totals, summary.health])
   })
 
+  test('a feature list that cannot be read stops no counting, and is caught up with', async () => {
+    const results = await said(
+      async () => {
+        const observer = createObserver({ build: { featureList: 'list.json' } })
+        await observer.flush()
+        fs.writeFileSync('stall', '')
+        fs.writeFileSync('list.json', '[{ "description": "Log in" }]')
+        observer.record('Ripley', 's', usage())
+        await observer.flush()
+        say([observer.snapshot().totals.apiCalls, observer.snapshot().build.progress.total])
+        fs.rmSync('stall')
+        await until(() => observer.snapshot().build.progress.total === 1)
+        await observer.close()
+      },
+      { env: stallingEnv() },
+    )
+    assert.deepEqual(results, [[1, 0]])
+  })
+
   for (const ending of ['close', 'exit']) {
     test(`the host can still ${ending}`, async () => {
       const results = await said(

@@ -45,6 +45,9 @@ export declare function cleanup(options: string, host: string, bell: () => void)
 /** `host` and `terminal` are JSON; `tell` takes a later `terminal`. */
 export declare function command(args: Array<string>, host: string, terminal: string, bell: () => void): Work
 
+/** Each item is an emission, as JSON. */
+export declare function emissions(path: string, options: string, host: string, bell: () => void): Work
+
 /** Its items are each a `record` or, if `with_snapshots`, a `snapshot`, as JSON. */
 export declare function replay(path: string, options: string, withSnapshots: boolean, host: string, bell: () => void): Work
 

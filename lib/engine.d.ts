@@ -79,6 +79,11 @@ sdkCost: number | null,
  */
 cacheHitRate: number | null, modelBreakdown: { [key in string]: ModelMetrics }, };
 
+/**
+ * A number from 0 up. Durations are in milliseconds, and sizes in bytes.
+ */
+export type Amount = number;
+
 export type BatchState = "live" | "finished" | "crashed";
 
 export type BudgetAction = "warn" | "abort";
@@ -136,6 +141,73 @@ agentName: string | null, unit: BudgetUnit, limit: number,
 spent: number | null, level: BudgetLevel, action: BudgetAction, };
 
 export type BudgetUnit = "usd" | "tokens";
+
+export type BuildOptions = {
+/**
+ * The title of the status card. Default: the batch id.
+ */
+name?: string,
+/**
+ * The path of a `feature_list.json` to follow. It need not exist yet.
+ */
+featureList?: string,
+/**
+ * How many iterations the harness allows a session. It is shown, not enforced.
+ */
+maxIterations?: number, };
+
+export type BuildPace = "normal" | "slow" | "fast";
+
+export type BuildPhase = "orienting" | "environment" | "verifying" | "fixing" | "implementing" | "testing" | "documenting" | "committing" | "cleanup";
+
+/**
+ * `total` is 0 until the features are known.
+ */
+export type BuildProgress = { completed: number, total: number, percentComplete: Amount, };
+
+/**
+ * A build at one moment. It grows with the feature list, and with nothing else.
+ */
+export type BuildSnapshot = { buildId: string, name: string | null, status: BuildStatus,
+/**
+ * Why it failed, was cancelled or was paused.
+ */
+reason: string | null, progress: BuildProgress, timing: BuildTiming,
+/**
+ * For a build that is not running, what it did last.
+ */
+currentWork: CurrentWork,
+/**
+ * The batch's cost in USD, as in its `totals`.
+ */
+estimatedCost: number | null, costSource: CostSource, maxIterations: number | null, phase: BuildPhase | null, features: Array<FeatureRow>,
+/**
+ * The latest 50 things worth telling, oldest first.
+ */
+feed: Array<FeedRow>,
+/**
+ * Up to ten problems, each as it last stood, oldest first.
+ */
+errors: Array<ProblemRow>,
+/**
+ * Pass it to `emissions()` as `after` to get all that follows this snapshot.
+ */
+lastEmissionId: string,
+/**
+ * That emission's time, in milliseconds since the epoch.
+ */
+updatedAt: number, };
+
+/**
+ * `stopped`: its observer was closed before the build ended. `crashed`: its process died.
+ */
+export type BuildStatus = "running" | "paused" | "completed" | "failed" | "cancelled" | "stopped" | "crashed";
+
+export type BuildTiming = {
+/**
+ * Without pauses, and without the time in which no process ran.
+ */
+elapsed: Amount, estimatedRemaining?: Amount, averageFeatureDuration?: Amount, currentPace?: BuildPace, };
 
 /**
  * From the most private to the least.
@@ -294,6 +366,11 @@ utilization: number, };
  */
 export type CostSource = "billed" | "estimated" | "mixed" | "partial" | "unavailable";
 
+/**
+ * The numbers are 0 before the first session and iteration.
+ */
+export type CurrentWork = { sessionNumber: number, iterationNumber: number, activity: string, featureId?: Identifier, featureDescription?: string, };
+
 export type Denial = { ts: number, subagentName: string | null, tool: string, by: DeniedBy, message: string | null, };
 
 /**
@@ -348,6 +425,27 @@ observed: number,
  */
 reported: number, };
 
+/**
+ * One piece of news about a build. `type` tells the twelve categories apart.
+ */
+export type Emission = {
+/**
+ * Unique in its build, and the same on every reading of the log.
+ */
+id: Identifier,
+/**
+ * ISO 8601.
+ */
+timestamp: string, buildId: Identifier,
+/**
+ * True for a guess, such as a phase that is read from the tools in use.
+ */
+inferred?: boolean,
+/**
+ * The agent whose session it comes from.
+ */
+agentName?: Identifier, } & ({ "type": "build_lifecycle" } & LifecycleFields | { "type": "session" } & SessionFields | { "type": "phase" } & PhaseFields | { "type": "iteration" } & IterationFields | { "type": "feature" } & FeatureFields | { "type": "tool" } & ToolFields | { "type": "file" } & FileFields | { "type": "test" } & TestFields | { "type": "progress" } & ProgressFields | { "type": "error" } & ErrorFields | { "type": "git" } & GitFields | { "type": "thinking" } & ThinkingFields);
+
 export type EngineOptions = {
 /**
  * The log folder. Default: `.squad/logs` in this git worktree.
@@ -388,7 +486,26 @@ retention?: Switch<RetentionOptions>,
 /**
  * Send each batch to an OTLP, statsd or webhook receiver as it runs. Default: nothing leaves the machine.
  */
-export?: ExportOptions, };
+export?: ExportOptions,
+/**
+ * Take the batch as a build, and derive its emissions from the events and from a feature list.
+ */
+build?: Switch<BuildOptions>, };
+
+export type ErrorDetails = { message: string, code?: Identifier, details?: string, source?: ErrorSource, };
+
+/**
+ * A problem, and what is being done about it.
+ */
+export type ErrorFields = { severity: ErrorSeverity, error: ErrorDetails, recovery?: Recovery,
+/**
+ * Shared by the emissions about one problem. Without it, the code and the message tell problems apart.
+ */
+problemId?: Identifier, metadata?: Record<string, unknown>, };
+
+export type ErrorSeverity = "warning" | "error" | "fatal";
+
+export type ErrorSource = "agent" | "tool" | "sandbox" | "api";
 
 /**
  * Where a batch is sent. Nothing is, unless it is named here.
@@ -429,6 +546,55 @@ line: number, agentName: string, sessionId: string, subagentName: string | null,
  * The last five, oldest first.
  */
 recentActions: Array<string>, pending: Array<string>, };
+
+export type FeatureCategory = "functional" | "style";
+
+export type FeatureDetails = { category: FeatureCategory, description: string, steps: Array<string>, };
+
+/**
+ * News of one feature, the unit of progress.
+ */
+export type FeatureFields = { event: FeatureStep,
+/**
+ * Stays with the feature when the list is reordered.
+ */
+featureId: Identifier,
+/**
+ * Its place in the list, from 1.
+ */
+featureIndex: number, totalFeatures: number, feature: FeatureDetails, metadata?: FeatureMetadata, };
+
+export type FeatureMetadata = { duration?: Amount, stepIndex?: number, stepDescription?: string, testOutput?: string, screenshotPath?: string, errorMessage?: string, } & Record<string, unknown>;
+
+export type FeatureRow = { featureId: string, featureIndex: number, category: FeatureCategory, description: string, status: FeatureStatus, };
+
+export type FeatureStatus = "pending" | "in_progress" | "passed" | "failed" | "skipped";
+
+export type FeatureStep = "feature_started" | "feature_progress" | "feature_testing" | "feature_passed" | "feature_failed" | "feature_skipped";
+
+export type FeedRow = { ts: number, tone: FeedTone, text: string, };
+
+export type FeedTone = "success" | "failure" | "warning" | "milestone" | "action" | "thought";
+
+/**
+ * A file was read, written or deleted.
+ */
+export type FileFields = { event: FileStep, path: string, metadata?: FileMetadata, };
+
+export type FileMetadata = { language?: Identifier, size?: Amount, linesAdded?: number, linesRemoved?: number, isTest?: boolean, isConfig?: boolean, } & Record<string, unknown>;
+
+export type FileStep = "file_created" | "file_modified" | "file_deleted" | "file_read";
+
+export type FinalProgress = { completed: number, total: number, };
+
+/**
+ * A repository was made, or committed to.
+ */
+export type GitFields = { event: GitStep, metadata?: GitMetadata, };
+
+export type GitMetadata = { commitHash?: Identifier, message?: string, filesChanged?: number, insertions?: number, deletions?: number, } & Record<string, unknown>;
+
+export type GitStep = "git_init" | "git_commit" | "git_checkpoint";
 
 /**
  * What the observer itself could not keep. All zero in a healthy run.
@@ -478,6 +644,11 @@ export type HookRow = {
 name: string, runs: number, failures: number, totalMs: number, };
 
 /**
+ * A name or an id: one line of at most 200 characters, which every capture mode keeps.
+ */
+export type Identifier = string;
+
+/**
  * A session that was at work when its runtime or its coordinator went away, and has not been prompted since.
  */
 export type InterruptedSession = {
@@ -485,6 +656,36 @@ export type InterruptedSession = {
  * What `resumeSession` takes.
  */
 sessionId: string, agentName: string, ts: number, };
+
+/**
+ * One call of the model, with the tools that it asks for.
+ */
+export type IterationFields = { event: IterationStep, sessionNumber: number,
+/**
+ * Within its session.
+ */
+iterationNumber: number,
+/**
+ * Null when it is unknown.
+ */
+maxIterations: number | null, metadata?: IterationMetadata, };
+
+export type IterationMetadata = { duration?: Amount, toolCalls?: number, tokensUsed?: Amount, stopReason?: StopReason, } & Record<string, unknown>;
+
+export type IterationStep = "iteration_started" | "iteration_ended";
+
+/**
+ * The build as a whole starts, pauses or ends.
+ */
+export type LifecycleFields = { event: LifecycleStep, metadata?: LifecycleMetadata, };
+
+export type LifecycleMetadata = {
+/**
+ * The title of the status card.
+ */
+name?: Identifier, reason?: string, totalDuration?: Amount, finalProgress?: FinalProgress, } & Record<string, unknown>;
+
+export type LifecycleStep = "build_started" | "build_completed" | "build_failed" | "build_cancelled" | "build_paused" | "build_resumed";
 
 export type McpServerRow = { name: string,
 /**
@@ -573,9 +774,21 @@ traceparent?: string,
 metrics?: boolean, };
 
 /**
+ * The kind of work that a session turns to.
+ */
+export type PhaseFields = { phase: BuildPhase, sessionNumber: number, message?: string, metadata?: Record<string, unknown>, };
+
+/**
  * Where the price of a call came from.
  */
 export type PriceSource = "credits" | "sdkCost" | "rates" | "priceList";
+
+export type ProblemRow = { ts: number, problemId: string | null, severity: ErrorSeverity, code: string | null, message: string, recovery: Recovery | null, };
+
+/**
+ * How far the build has come.
+ */
+export type ProgressFields = { progress: BuildProgress, timing: BuildTiming, currentWork?: CurrentWork, metadata?: Record<string, unknown>, };
 
 export type PromptRow = { ts: number, agentName: string, sessionId: string, prompt: string | null, apiCalls: number, tokens: number,
 /**
@@ -609,6 +822,16 @@ cacheRead?: number,
  */
 cacheWrite?: number, };
 
+export type Recovery = { strategy: RecoveryStrategy, attempt?: number, maxAttempts?: number,
+/**
+ * Absent while the recovery goes on.
+ */
+outcome?: RecoveryOutcome, };
+
+export type RecoveryOutcome = "recovered" | "failed";
+
+export type RecoveryStrategy = "retry" | "skip" | "fix" | "abort";
+
 export type Repeats = { count: number,
 /**
  * USD.
@@ -638,6 +861,15 @@ summaries?: boolean, };
  * `forceStop()`. `runtime_lost` is a crash or a broken connection.
  */
 export type SessionEnd = "closed" | "deleted" | "detached" | "runtime_stopped" | "runtime_lost";
+
+export type SessionEndReason = "complete" | "context_full" | "max_iterations" | "error";
+
+/**
+ * One conversation with a model.
+ */
+export type SessionFields = { event: SessionStep, sessionNumber: number, isInitializer: boolean, metadata?: SessionMetadata, };
+
+export type SessionMetadata = { contextTokensUsed?: Amount, toolCallCount?: number, filesModified?: Array<string>, featuresCompleted?: Array<string>, duration?: Amount, endReason?: SessionEndReason, } & Record<string, unknown>;
 
 /**
  * A session with its sub-agents.
@@ -696,6 +928,8 @@ sdkCost: number | null,
  */
 cacheHitRate: number | null, modelBreakdown: { [key in string]: ModelMetrics }, };
 
+export type SessionStep = "session_started" | "session_ended" | "session_checkpoint";
+
 export type ShutdownModel = { apiCalls: number, inputTokens: number, outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoningTokens: number, };
 
 export type ShutdownRow = { totalPremiumRequests: number | null, totalApiDurationMs: number | null, billedCredits: number | null, modelMetrics: { [key in string]: ShutdownModel }, codeChanges: CodeChanges | null, };
@@ -737,7 +971,11 @@ budgets: Array<BudgetRow>, quota: Quota | null,
 /**
  * The latest 50.
  */
-warnings: Array<Warning>, health: Health, };
+warnings: Array<Warning>,
+/**
+ * Present once the batch has an emission.
+ */
+build?: BuildSnapshot, health: Health, };
 
 export type StatsdOptions = {
 /**
@@ -754,6 +992,8 @@ prefix?: string,
 tags?: Switch<{ [key in string]: string }>, };
 
 export type Status = "waiting" | "thinking" | "planning" | "tool" | "delegating" | "permission" | "user_input" | "retrying" | "compacting" | "completed" | "failed" | "aborted" | "interrupted";
+
+export type StopReason = "end_turn" | "tool_use" | "max_tokens";
 
 /**
  * A snapshot of a whole log, with where it is kept.
@@ -798,12 +1038,34 @@ budgets: Array<BudgetRow>, quota: Quota | null,
 /**
  * The latest 50.
  */
-warnings: Array<Warning>, health: Health, };
+warnings: Array<Warning>,
+/**
+ * Present once the batch has an emission.
+ */
+build?: BuildSnapshot, health: Health, };
 
 /**
  * An option that is `false`, `true` for the defaults, or an object.
  */
 export type Switch<T> = boolean | T;
+
+/**
+ * A run of tests. A derived one has `metadata` only if the runner's own counts were seen.
+ */
+export type TestFields = { event: TestStep, testType: TestType, metadata?: TestMetadata, };
+
+export type TestMetadata = { command?: string, passed?: number, failed?: number, skipped?: number, total?: number, duration?: Amount, screenshotPath?: string, failureDetails?: string, } & Record<string, unknown>;
+
+export type TestStep = "test_suite_started" | "test_suite_completed" | "browser_test_started" | "browser_test_completed" | "verification_started" | "verification_completed";
+
+export type TestType = "unit" | "integration" | "browser" | "verification";
+
+export type ThinkingCategory = "planning" | "analyzing" | "debugging" | "deciding";
+
+/**
+ * What an agent says between its tool calls.
+ */
+export type ThinkingFields = { category: ThinkingCategory, summary: string, detail?: string, metadata?: Record<string, unknown>, };
 
 /**
  * Where an agent's busy time went. Each moment counts once, for what held the agent up.
@@ -814,7 +1076,18 @@ export type TimeSplit = { modelMs: number, toolsMs: number, peopleMs: number, re
  */
 subagentsMs: number, otherMs: number, };
 
+/**
+ * A tool call. Any name of a tool will do.
+ */
+export type ToolFields = { event: ToolStep, toolUseId: Identifier, tool: Identifier, input: ToolInput, metadata?: ToolMetadata, };
+
+export type ToolInput = { display: string, full?: Record<string, unknown>, };
+
+export type ToolMetadata = { duration?: Amount, exitCode?: number, filePath?: string, fileSize?: Amount, outputPreview?: string, isError?: boolean, } & Record<string, unknown>;
+
 export type ToolRow = { name: string, argument: string | null, durationMs: number, };
+
+export type ToolStep = "tool_started" | "tool_completed" | "tool_failed";
 
 export type Validation = { status: ValidationStatus,
 /**

@@ -109,6 +109,12 @@ class Observer {
     else if (this.#link !== undefined) this.#tooLate()
   }
 
+  /** @param {unknown} emission */
+  publish(emission) {
+    if (this.#recorder !== undefined) this.#recorder.publish(emission)
+    else if (this.#link !== undefined) this.#tooLate()
+  }
+
   /** @param {string} name @param {(value: any) => unknown} listener */
   on(name, listener) {
     this.#listeners.add(name, listener)

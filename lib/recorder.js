@@ -7,6 +7,7 @@ const { sanitize } = require('./sanitize.js')
 
 const URGENT = 1
 const ALTERED = 2
+const EMISSION = 4
 /** The engine keeps less of a name than this. */
 const MAX_NAME = 8192
 /** A getter that records an event each time that it is read would otherwise never end. */
@@ -38,12 +39,17 @@ class Recorder {
     }
   }
 
+  /** @param {unknown} emission */
+  publish(emission) {
+    this.record('', '', { type: 'emission', data: emission }, EMISSION)
+  }
+
   /** @param {unknown} agent @param {unknown} session @param {any} event */
-  record(agent, session, event) {
-    if (isEncoding) return this.#defer(agent, session, event)
+  record(agent, session, event, kind = 0) {
+    if (isEncoding) return this.#defer(agent, session, event, kind)
     isEncoding = true
     try {
-      this.#attempt(agent, session, event)
+      this.#attempt(agent, session, event, kind)
       for (let index = 0; index < nested.length; index++) nested[index]()
     } catch {
       // Only a stack that was already full gets here.
@@ -53,24 +59,31 @@ class Recorder {
     }
   }
 
-  /** @param {unknown} agent @param {unknown} session @param {unknown} event */
-  #defer(agent, session, event) {
-    if (nested.length < MAX_NESTED) nested.push(() => this.#attempt(agent, session, event))
+  /** @param {unknown} agent @param {unknown} session @param {unknown} event @param {number} kind */
+  #defer(agent, session, event, kind) {
+    if (nested.length < MAX_NESTED) nested.push(() => this.#attempt(agent, session, event, kind))
     else this.#engine.refuse()
   }
 
-  /** @param {unknown} agent @param {unknown} session @param {any} event */
-  #attempt(agent, session, event) {
+  /** @param {unknown} agent @param {unknown} session @param {any} event @param {number} kind */
+  #attempt(agent, session, event, kind) {
     try {
       const type = event.type
       if (typeof type !== 'string' || type === '') return this.#engine.refuse()
       const { skip, flags } = this.#hints.get(type) ?? NO_HINT
       let text
       try {
-        text = encode(name(agent), name(session), name(type), event, skip, flags)
+        text = encode(name(agent), name(session), name(type), event, skip, flags | kind)
       } catch {
         const { copy, altered } = sanitize(event, skip)
-        text = encode(name(agent), name(session), name(type), copy, skip, flags | (altered ? ALTERED : 0))
+        text = encode(
+          name(agent),
+          name(session),
+          name(type),
+          copy,
+          skip,
+          flags | kind | (altered ? ALTERED : 0),
+        )
       }
       while (this.#keysDefined < keys.length) this.#engine.defineKey(keys[this.#keysDefined++])
       this.#send(text)

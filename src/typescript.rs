@@ -7,6 +7,7 @@ use std::{env, fs};
 use ts_rs::{Config, TS, TypeVisitor};
 
 use crate::config::Options;
+use crate::event::emission::Emission;
 use crate::state::budget::BudgetEvent;
 use crate::state::metrics::Metrics;
 use crate::state::snapshot::{Snapshot, Summary};
@@ -42,6 +43,7 @@ fn the_published_types_are_those_of_the_engine() {
     let mut types = Declarations { config: Config::new().with_large_int("number"), by_name: BTreeMap::new() };
     types.visit::<Options>();
     types.visit::<BudgetEvent>();
+    types.visit::<Emission>();
     types.visit::<Metrics>();
     types.visit::<Snapshot>();
     types.visit::<Summary>();

@@ -13,6 +13,7 @@ mod export;
 mod list;
 mod replay;
 mod send;
+mod status;
 mod summary;
 mod timeline;
 mod watch;
@@ -60,11 +61,13 @@ enum Command {
     Timeline(timeline::Args),
     Export(export::Args),
     Cleanup(cleanup::Args),
+    Status(status::Args),
 }
 
 impl Command {
     fn run(self, context: &Context) -> Outcome {
         match self {
+            Self::Status(args) => status::run(&args, context),
             Self::Summary(args) => summary::run(&args, context),
             Self::List(args) => list::run(&args, context),
             Self::Watch(args) => watch::run(&args, context),

@@ -1,6 +1,7 @@
 //! Settings: from options, then the environment, then `.squad/config.json`.
 
 pub mod budget;
+pub mod build;
 pub mod export;
 pub mod file;
 pub mod options;
@@ -45,6 +46,7 @@ pub struct Settings {
     /// The patterns of the config file, of which a bad one is only a warning.
     pub redact_from_file: Vec<String>,
     pub retention: Option<RetentionOptions>,
+    pub build: Option<build::BuildOptions>,
     pub budget: Option<Budget>,
     pub export: Option<export::Plan>,
     /// What is wrong in the environment or the config file, and was ignored.
@@ -55,6 +57,11 @@ impl Settings {
     pub fn resolve(options: Options, host: Host) -> Result<Self, String> {
         if options.dir.as_ref().is_some_and(|dir| dir.is_empty() || dir.contains('\0')) {
             return Err("`dir`: expected the path of a folder".into());
+        }
+        if let Some(options::Switch::With(build)) = &options.build
+            && build.feature_list.as_ref().is_some_and(|path| path.is_empty() || path.contains('\0'))
+        {
+            return Err("`build.featureList`: expected the path of a file".into());
         }
         let (file, mut problems) = file::read(&config_path(&host.cwd));
         let env_capture = host.var("SQUAD_OBSERVE_CAPTURE").map(|name| {
@@ -80,6 +87,7 @@ impl Settings {
             retention: retention.map_or(Some(RetentionOptions::default()), options::Switch::into_option),
             budget: Budget::resolve(options.budget, file.budget),
             export: options.export.and_then(|export| export::Plan::resolve(export, &host, &mut problems)),
+            build: options.build.and_then(options::Switch::into_option),
             problems,
             host,
         })

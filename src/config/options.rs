@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::MAX_SLOW_AFTER_MS;
 use super::budget::BudgetOptions;
+use super::build::BuildOptions;
 use super::units::{parse_duration, parse_size};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -44,6 +45,9 @@ pub struct Options {
     #[serde(default, deserialize_with = "super::export::options::object_only")]
     #[cfg_attr(test, ts(as = "Option<super::export::ExportOptions>", optional))]
     pub export: Option<super::export::ExportOptions>,
+    /// Take the batch as a build, and derive its emissions from the events and from a feature list.
+    #[cfg_attr(test, ts(as = "Option<Switch<BuildOptions>>", optional))]
+    pub build: Option<Switch<BuildOptions>>,
 }
 
 /// Reads options, or says which one is wrong and how.

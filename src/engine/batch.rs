@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Context;
+use super::build::Deriving;
 use super::channel::EVENTS_PER_WRITE;
 use crate::config::Capture;
+use crate::event::adapter::Clue;
 use crate::event::capture::Captured;
 use crate::event::own::{EndReason, Gap, GapUsage, Header, Losses, Own, Warning};
 use crate::event::record::{Event, Record};
@@ -24,13 +26,14 @@ pub struct Batch {
     pub chunk: Chunk,
     /// Whether anything has changed since the last snapshot that listeners were told of.
     pub is_dirty: bool,
-    context: Arc<Context>,
+    pub deriving: Option<Box<Deriving>>,
+    pub context: Arc<Context>,
     writer: Writer,
     exporter: Option<Box<Exporter>>,
     outputs: Vec<Output>,
     lines: u64,
     /// The time of the latest record or tick.
-    ts: i64,
+    pub ts: i64,
     /// What this run has lost, until its last record holds it.
     losses: Losses,
     /// The writer's count of lost lines at the last look.
@@ -59,6 +62,7 @@ impl Batch {
             state,
             chunk,
             is_dirty: true,
+            deriving: None,
             context,
             writer,
             exporter,
@@ -71,6 +75,7 @@ impl Batch {
         // The writer itself writes this record, ahead of whatever first reaches the disk.
         batch.apply_own(ts, "", "", header);
         batch.poll();
+        batch.start_build();
         batch
     }
 
@@ -80,13 +85,12 @@ impl Batch {
 
     /// Applies an event whose line has just been written into the chunk.
     #[inline]
-    pub fn apply_event(&mut self, ts: i64, captured: Captured) {
+    pub fn apply_event(&mut self, ts: i64, captured: Captured, clue: Option<Clue>) {
         let Captured { agent, session, type_name, id, subagent, event, too_long } = captured;
         self.losses.altered_events += u64::from(too_long);
-        self.chunk.contents.events += 1;
         let (id, subagent) = (id.as_deref(), subagent.as_deref());
         let line = self.lines + 1;
-        self.apply(&Record {
+        let record = Record {
             ts,
             line,
             agent: &agent,
@@ -96,7 +100,19 @@ impl Batch {
             subagent,
             from_runtime: false,
             event,
-        });
+        };
+        self.apply(&record);
+        self.count_line();
+        if let Some(deriving) = &mut self.deriving {
+            deriving.deriver.observe(&record, clue, &self.state);
+            self.log_derived();
+        }
+    }
+
+    /// Counts the event or emission that was just applied, so that a gap would tell of it.
+    #[inline]
+    pub fn count_line(&mut self) {
+        self.chunk.contents.events += 1;
         if self.chunk.contents.events >= EVENTS_PER_WRITE || self.chunk.bytes.len() >= MAX_CHUNK_BYTES {
             self.write();
         }
@@ -183,6 +199,7 @@ impl Batch {
 
     /// Takes in what the writer and the producer have to tell.
     pub fn poll(&mut self) {
+        self.poll_build(false);
         self.writer.poll();
         for warning in std::mem::take(&mut self.writer.warnings) {
             self.warn(warning);
@@ -226,6 +243,7 @@ impl Batch {
 
     /// Waits until all so far is in the file, or the disk has stalled.
     pub fn flush(&mut self) {
+        self.poll_build(true);
         self.write();
         self.writer.drain();
         self.poll();
@@ -238,6 +256,7 @@ impl Batch {
 
     /// Ends the batch with its last record and its summary.
     pub fn finish(&mut self, ts: i64, reason: EndReason) -> Summary {
+        self.finish_build(ts);
         self.flush();
         let losses = std::mem::take(&mut self.losses);
         let mut summary = self.end(ts, reason, losses);

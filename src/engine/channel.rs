@@ -51,6 +51,8 @@ pub enum Message {
 /// A tape as JS wrote it, in one allocation: its words, then its UTF-16 text.
 pub struct Packet {
     pub ts: i64,
+    /// Whether its payload is an emission that the harness publishes.
+    pub is_emission: bool,
     buffer: Vec<u32>,
     word_count: usize,
     text_units: usize,
@@ -66,7 +68,13 @@ impl Packet {
         let mut buffer = Vec::with_capacity(words.len() + text_units / 2 + 1);
         buffer.extend_from_slice(words);
         let written = fill(buffer.spare_capacity_mut().as_mut_ptr().cast());
-        Self { ts: now_ms(), buffer, word_count: words.len(), text_units: written.min(text_units) }
+        Self {
+            ts: now_ms(),
+            is_emission: false,
+            buffer,
+            word_count: words.len(),
+            text_units: written.min(text_units),
+        }
     }
 
     pub fn words(&self) -> &[u32] {
@@ -206,6 +214,10 @@ impl Inbox {
             self.published_bytes = self.taken_bytes;
         }
         message
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.receiver.is_empty()
     }
 
     /// Sleeps. With `lightly`, the next event ends the sleep.

@@ -1,10 +1,12 @@
 //! The engine: one thread that owns all state, between the JS thread and the writer.
 
 mod batch;
+mod build;
 pub mod channel;
 mod chores;
 pub mod cleanup;
 pub mod clock;
+mod feature_file;
 pub mod follow;
 pub mod mailbox;
 pub mod replay;

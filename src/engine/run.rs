@@ -14,6 +14,7 @@ use super::chores::Chores;
 use super::clock::{Watch, now_ms};
 use super::mailbox::CLOSE_TICKET;
 use crate::config::budget::Budget;
+use crate::event::adapter::Clue;
 use crate::event::capture::Capturer;
 use crate::event::own::{Baseline, EndReason, Own, Warning};
 use crate::event::price::load_price_list;
@@ -121,6 +122,11 @@ impl Engine {
                 return self.own(ts, &agent, &session, *own);
             }
             Message::Flush(ticket) => {
+                // What the flush finds in a feature list is news as of now, unless earlier events still wait.
+                if self.batch.deriving.is_some() && self.inbox.is_empty() {
+                    let ts = self.stamp(now_ms());
+                    self.batch.advance(ts);
+                }
                 self.batch.flush();
                 self.context.mailbox.publish(self.batch.snapshot(), false);
                 self.context.mailbox.answer(ticket, &());
@@ -149,6 +155,10 @@ impl Engine {
         let ts = self.stamp(packet.ts);
         let start = self.batch.chunk.bytes.len();
         let loaded = self.tape.load(packet.words(), packet.text());
+        if packet.is_emission {
+            let json = loaded.and_then(|()| self.capturer.payload(&self.tape, false));
+            return self.batch.publish(ts, json.ok().as_deref());
+        }
         let Ok(captured) =
             loaded.and_then(|()| self.capturer.write(ts, &self.tape, None, &mut self.batch.chunk.bytes))
         else {
@@ -163,7 +173,9 @@ impl Engine {
             self.batch.log_own(ts, &captured.agent, &captured.session, Own::Baseline(baseline));
             self.batch.chunk.bytes.extend(line);
         }
-        self.batch.apply_event(ts, captured);
+        let payload = || self.capturer.payload(&self.tape, true).ok();
+        let clue = self.batch.deriving.as_ref().and_then(|_| Clue::find(&captured.type_name, payload));
+        self.batch.apply_event(ts, captured, clue);
     }
 
     fn own(&mut self, ts: i64, agent: &str, session: &str, own: Own) {
@@ -179,7 +191,11 @@ impl Engine {
             }
         }
         if !matches!(own, Own::SessionEnd { reason } if !self.batch.state.is_ended_by(&session, reason)) {
+            let has_ended = matches!(own, Own::SessionEnd { .. });
             self.batch.log_own(ts, &agent, &session, own);
+            if has_ended {
+                self.batch.end_build_session(&session);
+            }
         }
     }
 
@@ -207,11 +223,12 @@ impl Engine {
 
     /// Returns how long it is until the next snapshot falls due.
     fn publish_if_due(&mut self) -> Duration {
-        let interval = match (self.batch.is_dirty, self.batch.state.is_busy()) {
-            (true, _) => self.snapshot_interval,
-            (false, true) => self.snapshot_interval.max(HEARTBEAT),
-            (false, false) => return HEARTBEAT,
-        };
+        let interval =
+            match (self.batch.is_dirty, self.batch.state.is_busy() || self.batch.state.build.is_running()) {
+                (true, _) => self.snapshot_interval,
+                (false, true) => self.snapshot_interval.max(HEARTBEAT),
+                (false, false) => return HEARTBEAT,
+            };
         // Counted from when JS took the last one, so that a late delivery is not followed by an early one.
         let last = self
             .context

@@ -81,6 +81,24 @@ impl Capturer {
         captured
     }
 
+    /// The tape's payload as redacted JSON, whatever a line keeps of it. Unless `is_whole`, long strings are
+    /// cut as they are in a line.
+    pub fn payload(&self, tape: &Tape, is_whole: bool) -> Result<String, Malformed> {
+        let mut json = JsonWriter::new(tape, &self.keys, &self.redactor);
+        for _name in 0..3 {
+            json.cursor.token()?;
+        }
+        let payload = Payload::find(&json)?;
+        if payload == Payload::Nested {
+            let envelope = json.cursor.token()?;
+            json.cursor.skip(envelope)?;
+        }
+        let keep = if is_whole || self.capture == Capture::Full { Keep::Whole } else { Keep::Short(&[]) };
+        let mut out = Vec::new();
+        write_data(&mut json, payload, keep, &mut out)?;
+        String::from_utf8(out).ok().filter(|json| json.len() < MAX_LINE_BYTES / 2).ok_or(Malformed)
+    }
+
     fn write_as<'t>(
         &mut self,
         capture: Capture,

@@ -202,6 +202,11 @@ impl<'a> JsonWriter<'a> {
     }
 }
 
+/// `redacted` as `standard` capture keeps it.
+pub fn within_limit(redacted: String, original: &str) -> String {
+    if redacted.len() > LONG_STRING { shortened(&redacted, original) } else { redacted }
+}
+
 fn shortened(redacted: &str, original: &str) -> String {
     let head = &redacted[..redacted.floor_char_boundary(KEPT_HEAD)];
     let tail = &redacted[redacted.ceil_char_boundary(redacted.len() - KEPT_TAIL)..];

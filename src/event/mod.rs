@@ -2,6 +2,7 @@
 
 pub mod adapter;
 pub mod capture;
+pub mod emission;
 pub mod envelope;
 pub mod escape;
 pub mod extension;

@@ -4,6 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::emission::feature_list::ListChange;
+use super::emission::{Logged, Strip};
 use super::record::{Medians, Workspace};
 use super::usage::{Charge, Tokens, Totals};
 use crate::config::budget::Budget;
@@ -39,6 +41,10 @@ pub enum Own {
     SessionEnd { reason: SessionEnd },
     #[serde(rename = "observe.warning")]
     Warning(Warning),
+    #[serde(rename = "observe.emission")]
+    Emission(Box<Logged>),
+    #[serde(rename = "observe.features")]
+    Features(ListChange),
     /// A second one follows if the last exports fail, with the losses that the first could not know of.
     #[serde(rename = "observe.end")]
     End { reason: EndReason, losses: Losses },
@@ -51,6 +57,17 @@ impl Own {
     pub fn parse(type_name: &str, data: &str) -> Option<Self> {
         let type_name = serde_json::to_string(type_name).ok()?;
         serde_json::from_str(&format!(r#"{{"type":{type_name},"data":{data}}}"#)).ok()
+    }
+
+    /// Leaves of an emission or a feature list what `metadata` capture keeps. It stays valid.
+    pub fn strip_build_text(&mut self) {
+        match self {
+            Self::Emission(logged) => _ = logged.emission.body.strip(),
+            Self::Features(change) => {
+                change.list.iter_mut().flatten().for_each(|listed| _ = listed.feature.strip());
+            }
+            _ => {}
+        }
     }
 
     pub fn write_line(&self, ts: i64, agent: &str, session: &str, out: &mut Vec<u8>) {

@@ -6,6 +6,7 @@ use super::adapter::Facts;
 use super::capture::Capturer;
 use super::envelope::Envelope;
 use super::interpret::Rules;
+use super::json::within_limit;
 use super::own::{Baseline, Header, Own, Warning};
 use super::record::{Event, Record, Workspace};
 use super::redact::Redactor;
@@ -101,7 +102,14 @@ impl Recapturer {
                 workspace: baseline.workspace.as_ref().map(pathless),
                 ..baseline.clone()
             }),
+            Own::Emission(_) | Own::Features(_) if !keeps_text => {
+                let mut own = own.clone();
+                own.strip_build_text();
+                own
+            }
             Own::Warning(_)
+            | Own::Emission(_)
+            | Own::Features(_)
             | Own::Workspace(_)
             | Own::SessionEnd { .. }
             | Own::Clock { .. }
@@ -117,7 +125,7 @@ impl Recapturer {
     fn redacted(&self, value: Value) -> Value {
         let redact = |text: &str| self.redactor.redact(text).into_owned();
         match value {
-            Value::String(text) => redact(&text).into(),
+            Value::String(text) => within_limit(redact(&text), &text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.redacted(item)).collect(),
             Value::Object(fields) => {
                 fields.into_iter().map(|(key, field)| (redact(&key), self.redacted(field))).collect()

@@ -4,6 +4,7 @@
 
 mod cleanup;
 mod command;
+mod emissions;
 mod engine;
 mod replay;
 mod send;

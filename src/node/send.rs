@@ -17,6 +17,7 @@ use crate::engine::channel::Packet;
 const HEADER_WORDS: usize = 3;
 const URGENT: u32 = 1;
 const ALTERED: u32 = 2;
+const EMISSION: u32 = 4;
 
 struct Sender {
     handle: Rc<Handle>,
@@ -74,7 +75,8 @@ impl Sender {
             written
         };
         // SAFETY: napi reports how much it wrote, and writes nothing if the call fails.
-        let packet = unsafe { Packet::new(tape, units, fill) };
+        let mut packet = unsafe { Packet::new(tape, units, fill) };
+        packet.is_emission = flags & EMISSION != 0;
         if flags & ALTERED != 0 {
             self.handle.context.gauges.altered_events.fetch_add(1, Relaxed);
         }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::agents::{full_name, role};
 use super::totals::{self, percent, seconds};
-use super::{Line, Tone, cost, notes, status};
+use super::{Line, Tone, build, cost, notes, status};
 use crate::event::own::Warning;
 use crate::event::text::count;
 use crate::state::budget::{BudgetLevel, BudgetUnit};
@@ -22,6 +22,7 @@ pub struct Changes {
     warnings: Vec<Warning>,
     budgets: BTreeMap<(Option<String>, BudgetUnit), BudgetLevel>,
     health: Health,
+    build: build::Changes,
 }
 
 #[derive(Default)]
@@ -35,6 +36,7 @@ impl Changes {
     pub fn lines(&mut self, snapshot: &Snapshot, is_last: bool) -> Vec<Line> {
         let mut lines = Vec::new();
         snapshot.agents.iter().for_each(|row| self.agent(row, &mut lines));
+        lines.extend(snapshot.build.iter().flat_map(|build| self.build.lines(build)));
         for diagnostic in &snapshot.diagnostics {
             let (was_cleared, is_cleared) =
                 (self.diagnostics.get(&diagnostic.id), diagnostic.cleared_at.is_some());

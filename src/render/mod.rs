@@ -3,6 +3,7 @@
 //! All text goes through a [`Line`], which is what keeps an agent's words from acting on the terminal.
 
 mod agents;
+pub mod build;
 mod changes;
 pub mod columns;
 pub mod cost;

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Line, agents, notes, totals};
+use super::{Line, agents, build, notes, totals};
 use crate::state::snapshot::Snapshot;
 
 /// Any wider, and the eye loses the row between an agent and its cost.
@@ -18,6 +18,15 @@ pub struct Size {
 
 /// Never wider or taller than `size`.
 pub fn lines(snapshot: &Snapshot, size: Size) -> Vec<Line> {
+    let mut lines = build::headline(snapshot, size.columns.min(MAX_COLUMNS), size.rows);
+    // A harness that only publishes has no agents to list.
+    if lines.is_empty() || !snapshot.agents.is_empty() || !snapshot.warnings.is_empty() {
+        lines.extend(table(snapshot, Size { rows: size.rows - lines.len(), ..size }));
+    }
+    lines
+}
+
+fn table(snapshot: &Snapshot, size: Size) -> Vec<Line> {
     let width = size.columns.min(MAX_COLUMNS);
     let mut footer = footer(snapshot, width);
     footer.truncate((size.rows / 2).max(1));

@@ -5,6 +5,7 @@
 
 mod agent;
 pub mod budget;
+pub mod build;
 mod clock;
 mod diagnostics;
 pub mod extensions;
@@ -31,6 +32,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use self::agent::{Agent, Outcome};
+use self::build::Build;
 use self::clock::Clock;
 use self::diagnostics::{Diagnostics, Patient};
 use self::metrics::Ledger;
@@ -48,6 +50,7 @@ use crate::event::usage::Tally;
 
 #[derive(Default)]
 pub struct State {
+    pub build: Build,
     /// The latest run's; `None` for a log that something else wrote.
     header: Option<Header>,
     batch_id: String,
@@ -277,6 +280,8 @@ impl State {
             }
             Own::SessionEnd { reason } => self.end_session(record, *reason, at),
             Own::Warning(warning) => self.warnings.keep(warning.clone()),
+            Own::Emission(logged) => self.build.apply(logged, &self.batch_id, at.now, record.ts),
+            Own::Features(change) => self.build.apply_change(change, at.now),
             Own::End { reason, losses } => {
                 self.leave_all(if *reason == EndReason::NextBatch { |_| None } else { Agent::cut_off }, at);
                 self.losses = self.losses.zip(*losses, u64::saturating_add);
@@ -291,6 +296,7 @@ impl State {
         if !header.batch_id.is_empty() {
             self.batch_id.clone_from(&header.batch_id);
         }
+        self.build.start_run();
         (self.header, self.phase) = (Some(header.clone()), BatchState::Live);
         self.traced.first = self.traced.first.or(header.tracing);
         let window = self.window();

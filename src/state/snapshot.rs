@@ -8,6 +8,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::budget::BudgetRow;
+use super::build::snapshot::BuildSnapshot;
 use super::extensions::Extensions;
 use super::lifecycle::InterruptedSession;
 use super::metrics::Metrics;
@@ -43,6 +44,10 @@ pub struct Snapshot {
     pub quota: Option<Quota>,
     /// The latest 50.
     pub warnings: Vec<Warning>,
+    /// Present once the batch has an emission.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub build: Option<BuildSnapshot>,
     pub health: Health,
 }
 

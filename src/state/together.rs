@@ -33,6 +33,7 @@ fn join(mut all: Snapshot, next: Snapshot) -> Snapshot {
     all.diagnostics.extend(next.diagnostics);
     all.failure = all.failure.into_iter().chain(next.failure).min_by_key(|failure| failure.ts);
     next.costliest_prompts.into_iter().for_each(|row| rank_prompts(&mut all.costliest_prompts, Some(row)));
+    all.build = all.build.or(next.build);
     all.budgets.extend(next.budgets);
     let quotas = all.quota.into_iter().chain(next.quota);
     all.quota = quotas.min_by(|a, b| a.remaining_percentage.total_cmp(&b.remaining_percentage));

@@ -33,6 +33,7 @@ impl State {
             started_at: self.clock.started_at,
             elapsed_ms,
             cost_per_minute: cost_per_minute(&totals, elapsed_ms),
+            build: self.build.snapshot(self.phase, &totals, self.clock.now),
             totals,
             agents,
             sessions: self.sessions.iter().map(Session::row).collect(),

@@ -3,6 +3,7 @@
 pub mod batch_id;
 pub mod copilot;
 pub mod copy;
+pub mod emissions;
 mod files;
 pub mod folder;
 pub mod history;

@@ -1,0 +1,185 @@
+//! The checklist: the features of the list, and those that only the harness has told of.
+
+use foldhash::{HashMap, HashSet};
+
+use super::snapshot::{FeatureRow, FeatureStatus};
+use crate::event::emission::feature_list::{Entry, ListChange, Listed, MAX_DESCRIPTION, MAX_FEATURES};
+use crate::event::emission::{FeatureDetails, FeatureFields, FeatureStep, Identifier, OMITTED};
+use crate::event::text::plain;
+
+#[derive(Clone)]
+pub struct Feature {
+    pub id: Identifier,
+    pub index: u32,
+    pub details: FeatureDetails,
+    pub status: FeatureStatus,
+    /// `None` for one that is not in the list.
+    pub listing: Option<Listing>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Listing {
+    pub number: u32,
+    key: u32,
+    /// What the file last said, which the harness may since have overruled.
+    pub passes: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Features {
+    pub all: Vec<Feature>,
+    /// The feature in hand, and the time of work at which it was taken up.
+    pub current: Option<(Identifier, i64)>,
+    /// The total that the harness last gave.
+    told_total: u32,
+    last_number: u32,
+}
+
+impl Features {
+    pub fn passed(&self) -> u32 {
+        self.all.iter().filter(|feature| feature.status == FeatureStatus::Passed).count() as u32
+    }
+
+    pub fn total(&self) -> u32 {
+        self.told_total.max(self.all.len() as u32)
+    }
+
+    pub fn current(&self) -> Option<&Feature> {
+        let (id, _) = self.current.as_ref()?;
+        self.all.iter().find(|feature| feature.id == *id)
+    }
+
+    /// The record of what the file now says; `None` if that is no news.
+    pub fn change(&self, entries: Vec<Entry>, baseline: bool) -> Option<ListChange> {
+        let listed: Vec<_> =
+            self.all.iter().filter_map(|feature| Some((feature.listing?, &feature.details))).collect();
+        // Reversed, so that features with one description are matched in their order.
+        let mut unmatched: HashMap<u32, Vec<u32>> = HashMap::default();
+        for (old, _) in listed.iter().rev() {
+            unmatched.entry(old.key).or_default().push(old.number);
+        }
+        let matched: Vec<_> = entries.iter().map(|entry| unmatched.get_mut(&entry.key)?.pop()).collect();
+        let gone: HashSet<_> = unmatched.into_values().flatten().collect();
+
+        let (mut list, mut passing, mut last_number) = (Vec::new(), Vec::new(), self.last_number);
+        for (index, (Entry { key, feature, passes }, number)) in entries.into_iter().zip(matched).enumerate()
+        {
+            // A new description in the place of one that has gone is the same feature, reworded.
+            let reworded = || Some(listed.get(index)?.0.number).filter(|number| gone.contains(number));
+            let number = number.or_else(reworded).unwrap_or_else(|| {
+                last_number = last_number.saturating_add(1);
+                last_number
+            });
+            passing.extend(passes.then_some(number));
+            list.push(Listed { number, key, feature });
+        }
+        let is_same = |(new, (old, details)): (&Listed, &(Listing, &FeatureDetails))| {
+            (new.number, new.key, &new.feature) == (old.number, old.key, details)
+        };
+        let is_same_list = list.len() == listed.len() && list.iter().zip(&listed).all(is_same);
+        let passed_before = listed.iter().filter(|(old, _)| old.passes).map(|(old, _)| &old.number);
+        let is_news = !is_same_list || !passed_before.eq(&passing);
+        is_news.then(|| ListChange { list: (!is_same_list).then_some(list), passing, baseline })
+    }
+
+    pub fn apply_change(&mut self, change: &ListChange) {
+        if let Some(list) = &change.list {
+            let mut old: HashMap<_, _> =
+                self.all.drain(..).filter_map(|old| Some((old.listing?.number, old))).collect();
+            for (Listed { number, key, feature }, index) in list.iter().take(MAX_FEATURES).zip(1..) {
+                let old = old.remove(number);
+                let passes =
+                    old.as_ref().is_some_and(|old| old.listing.is_some_and(|listing| listing.passes));
+                self.last_number = self.last_number.max(*number);
+                self.all.push(Feature {
+                    id: format!("feature-{number}").as_str().into(),
+                    index,
+                    details: feature.clone(),
+                    status: old.map_or(FeatureStatus::Pending, |old| old.status),
+                    listing: Some(Listing { number: *number, key: *key, passes }),
+                });
+            }
+            self.told_total = 0;
+        }
+        let passing: HashSet<_> = change.passing.iter().collect();
+        for feature in &mut self.all {
+            if let Some(listing) = &mut feature.listing
+                && listing.passes != passing.contains(&listing.number)
+            {
+                listing.passes = !listing.passes;
+                feature.status = if listing.passes { FeatureStatus::Passed } else { FeatureStatus::Failed };
+            }
+        }
+        if self.current().is_none_or(|current| current.status == FeatureStatus::Passed) {
+            self.current = None;
+        }
+    }
+
+    pub fn apply(&mut self, news: &FeatureFields, published: bool, worked: i64) {
+        if published {
+            self.told_total = news.total_features;
+        }
+        let Some(feature) = self.find_or_add(news) else { return };
+        let (status, is_in_hand) = match news.event {
+            FeatureStep::FeaturePassed => (FeatureStatus::Passed, false),
+            FeatureStep::FeatureFailed => (FeatureStatus::Failed, false),
+            FeatureStep::FeatureSkipped => (FeatureStatus::Skipped, false),
+            // A guess doesn't hide a failure, nor does checking a feature again undo its pass.
+            _ if feature.status == FeatureStatus::Passed || !published => (feature.status, true),
+            _ => (FeatureStatus::InProgress, true),
+        };
+        feature.status = status;
+        let id = feature.id.clone();
+        let was_in_hand = self.current.as_ref().is_some_and(|(current, _)| *current == id);
+        if is_in_hand != was_in_hand {
+            self.current = is_in_hand.then_some((id, worked));
+        }
+    }
+
+    /// A harness has ids of its own, so a feature of the list is known to it by its description or its place.
+    fn find_or_add(&mut self, news: &FeatureFields) -> Option<&mut Feature> {
+        let description = plain(&news.feature.description, MAX_DESCRIPTION);
+        let has_id = |feature: &Feature| feature.id == news.feature_id;
+        let has_text =
+            |feature: &Feature| description != OMITTED && feature.details.description == description;
+        let listed_with = |test: &dyn Fn(&Feature) -> bool| {
+            self.all.iter().position(|feature| feature.listing.is_some() && test(feature))
+        };
+        let found = listed_with(&|feature| has_id(feature) && has_text(feature))
+            .or_else(|| listed_with(&has_text))
+            .or_else(|| self.all.iter().position(has_id))
+            .or_else(|| listed_with(&|feature| feature.index == news.feature_index));
+        if found.is_none() && self.all.len() < MAX_FEATURES {
+            self.all.push(Feature {
+                id: news.feature_id.clone(),
+                index: news.feature_index,
+                details: FeatureDetails {
+                    category: news.feature.category,
+                    description,
+                    ..FeatureDetails::default()
+                },
+                status: FeatureStatus::Pending,
+                listing: None,
+            });
+            return self.all.last_mut();
+        }
+        self.all.get_mut(found?)
+    }
+
+    pub fn rows(&self) -> Vec<FeatureRow> {
+        let is_current = |feature: &Feature| self.current.as_ref().is_some_and(|(id, _)| *id == feature.id);
+        let row = |feature: &Feature| FeatureRow {
+            feature_id: feature.id.to_string(),
+            feature_index: feature.index,
+            category: feature.details.category,
+            description: feature.details.description.clone(),
+            status: match feature.status {
+                FeatureStatus::Pending if is_current(feature) => FeatureStatus::InProgress,
+                status => status,
+            },
+        };
+        let mut rows: Vec<_> = self.all.iter().map(row).collect();
+        rows.sort_by_key(|row| row.feature_index);
+        rows
+    }
+}
