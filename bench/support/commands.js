@@ -9,13 +9,15 @@ const { CONTENDERS } = require('../contenders/index.js')
 const { freshId, loadMix } = require('./mix.js')
 
 const BIN = path.join(__dirname, '../../bin/squad-observe.js')
+/** Without the machine's own settings: NODE_EXTRA_CA_CERTS alone can double the time that Node takes to start. */
+const BARE_ENV = { PATH: process.env.PATH, HOME: process.env.HOME, SystemRoot: process.env.SystemRoot }
 /** Preloaded to tell the process's peak memory. */
 const TELL_PEAK = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))'
 
 /**
  * @param {string} command @param {string[]} args @param {NodeJS.ProcessEnv} [env]
  */
-function timed(command, args, env) {
+function timed(command, args, env = BARE_ENV) {
   const startedAt = performance.now()
   const { status, stdout, stderr, error } = spawnSync(command, args, {
     encoding: 'utf8',

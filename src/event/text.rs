@@ -8,7 +8,7 @@ pub fn is_unsafe(c: char) -> bool {
 
 /// `text` on one line of at most `max` characters, without escape sequences, control or bidi characters.
 pub fn plain(text: &str, max: usize) -> String {
-    if text.len() <= max && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+    if text.len() <= max && text.bytes().fold(true, |all, byte| all & byte.is_ascii_graphic()) {
         return text.to_owned();
     }
     let mut out = String::with_capacity(text.len().min(max));

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::parts::Parts;
+use crate::event::escape::plain_run;
 use crate::event::redact::Redactor;
 use crate::event::text::plain;
 
@@ -11,7 +12,8 @@ const MAX_NAME: usize = 200;
 const MAX_TEXT: usize = 240;
 
 pub struct Fields<'a> {
-    entries: Vec<(Cow<'a, str>, &'a str)>,
+    /// Each key and value as JSON text.
+    entries: Vec<(&'a str, &'a str)>,
     /// Set for a log that something else wrote, whose text may still hold secrets.
     redactor: Option<&'a Redactor>,
 }
@@ -20,24 +22,31 @@ impl<'a> Fields<'a> {
     pub fn parse(json: &'a str, redactor: Option<&'a Redactor>) -> Self {
         let mut entries = Vec::with_capacity(if json.starts_with('{') { 16 } else { 0 });
         let mut parts = Parts::of(json, '{');
-        while let Some((key, value)) = parts.next().and_then(string).zip(parts.next()) {
+        while let Some((key, value)) = parts.next().zip(parts.next()) {
             entries.push((key, value));
         }
         Self { entries, redactor }
     }
 
-    /// Each key with the JSON text of its value.
+    /// Each key, still escaped, with the JSON text of its value. No key that we look for needs an escape.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &'a str)> {
-        self.entries.iter().map(|(key, json)| (key.as_ref(), *json))
+        self.entries.iter().map(|&(key, json)| (key.get(1..key.len() - 1).unwrap_or_default(), json))
     }
 
     /// The JSON text of a field that is present and not null.
     pub fn raw(&self, key: &str) -> Option<&'a str> {
-        self.entries().find(|(name, _)| *name == key).map(|(_, json)| json).filter(|json| *json != "null")
+        self.find(key).filter(|json| *json != "null")
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.entries().any(|(name, _)| name == key)
+        self.find(key).is_some()
+    }
+
+    #[inline]
+    fn find(&self, key: &str) -> Option<&'a str> {
+        let is_it =
+            |name: &str| name.len() == key.len() + 2 && name.as_bytes()[1..].starts_with(key.as_bytes());
+        self.entries.iter().find(|(name, _)| is_it(name)).map(|(_, json)| *json)
     }
 
     pub fn object(&self, key: &str) -> Self {
@@ -46,7 +55,8 @@ impl<'a> Fields<'a> {
 
     /// The objects of a map, each under its name.
     pub fn objects(&self) -> impl Iterator<Item = (String, Self)> {
-        self.entries().map(|(key, json)| (self.shown(key, MAX_NAME), Self::parse(json, self.redactor)))
+        let name = |key| self.shown(&string(key).unwrap_or_default(), MAX_NAME);
+        self.entries.iter().map(move |&(key, json)| (name(key), Self::parse(json, self.redactor)))
     }
 
     /// The JSON text of each item of an array.
@@ -107,7 +117,7 @@ impl<'a> Fields<'a> {
 
 fn string(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.bytes().any(|byte| byte == b'\\') {
+    if plain_run(inner.as_bytes()) < inner.len() {
         serde_json::from_str(json).ok().map(Cow::Owned)
     } else {
         Some(Cow::Borrowed(inner))

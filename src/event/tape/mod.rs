@@ -62,8 +62,7 @@ impl Tape {
         self.words.clear();
         self.words.extend_from_slice(words);
         self.text.clear();
-        if text.iter().fold(0, |bits, unit| bits | unit) < 0x80 {
-            push_ascii(&mut self.text, text);
+        if push_if_ascii(&mut self.text, text) {
             return Ok(());
         }
         let (mut rest, mut index) = (text, 0);
@@ -91,9 +90,18 @@ impl Tape {
     }
 }
 
-fn push_ascii(text: &mut String, units: &[u16]) {
+/// Copies and checks in one pass, since the units come from another core's cache.
+fn push_if_ascii(text: &mut String, units: &[u16]) -> bool {
+    let (start, mut bits) = (text.len(), 0);
     // SAFETY: every byte pushed is below 0x80, so the string stays UTF-8.
-    unsafe { text.as_mut_vec() }.extend(units.iter().map(|&unit| unit as u8 & 0x7f));
+    unsafe { text.as_mut_vec() }.extend(units.iter().map(|&unit| {
+        bits |= unit;
+        (unit & 0x7f) as u8
+    }));
+    if bits >= 0x80 {
+        text.truncate(start);
+    }
+    bits < 0x80
 }
 
 /// Returns how many bytes it added.

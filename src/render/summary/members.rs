@@ -27,11 +27,11 @@ impl<'a> Member<'a> {
         members
     }
 
-    /// `Ripley`, `↳ Dallas ×3`
+    /// `Ripley`, `└ Dallas ×3`
     pub fn label(&self) -> Line {
         let is_subagent = self.rows.iter().all(|row| row.depth > 0);
         let name =
-            Line::dim(if is_subagent { "↳ " } else { "" }).with(Tone::Normal, &self.rows[0].agent_name);
+            Line::dim(if is_subagent { "└ " } else { "" }).with(Tone::Normal, &self.rows[0].agent_name);
         if self.rows.len() > 1 { name.with(Tone::Dim, format!(" ×{}", self.rows.len())) } else { name }
     }
 

@@ -128,6 +128,9 @@ impl Lines {
                 self.searched = self.next;
                 self.number += 1;
                 self.clean_reached += usize::from(known.is_some());
+                if let Some(stretch) = &self.stretch {
+                    stretch.prefetch(self.clean_reached);
+                }
                 return Ok(true);
             }
             self.searched = end;

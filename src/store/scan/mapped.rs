@@ -37,6 +37,15 @@ impl Stretch {
         &self.map[self.lines.clone()]
     }
 
+    /// Another core read these lines, so ours would wait for each. Asks for the start of one a little way on.
+    #[inline]
+    pub fn prefetch(&self, reached: usize) {
+        const LINES_AHEAD: usize = 6;
+        if let Some((line, _)) = self.clean.get(reached + LINES_AHEAD) {
+            self.bytes()[line.clone()].iter().step_by(64).take(8).for_each(prefetch);
+        }
+    }
+
     fn prepare(file: &File, size: u64, index: usize, reads: Reads) -> io::Result<Self> {
         // The byte before the span tells whether a line starts on its first.
         let lead = usize::from(index > 0);
@@ -56,6 +65,8 @@ impl Stretch {
                 end = map.len();
                 break;
             };
+            // The processor's own prefetching stops at each page.
+            map[end + len..].iter().step_by(64).skip(32).take((len / 64 + 1).min(32)).for_each(prefetch);
             if let Some(layout) = compact::read(&map[end..end + len], reads) {
                 clean.push((end - start..end - start + len, layout));
             }
@@ -63,6 +74,19 @@ impl Stretch {
         }
         Ok(Self { map, lines: start..end, offset: offset + start as u64, clean })
     }
+}
+
+#[inline]
+fn prefetch(byte: &u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(
+            std::ptr::from_ref(byte).cast(),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = byte;
 }
 
 struct Worker {
