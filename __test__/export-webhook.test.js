@@ -109,3 +109,41 @@ test("a receiver's credential is masked if an agent prints it", async (t) => {
   await observer.close()
   assert.match(fs.readFileSync(log, 'utf8'), /I saw \[redacted\] and \[redacted\]/)
 })
+
+test("emissions reach the webhook, live and from the log, and a build's milestones its trace", async (t) => {
+  for (const content of [false, true]) {
+    const [live, later] = [await receiver(t), await receiver(t)]
+    const { observer, log } = observe(t, { export: { otlp: live.url, webhook: `${live.url}/hook`, content } })
+    const heard = []
+    observer.on('emission', (emission) => heard.push(emission))
+    const [text] = TEXTS
+    const feature = { category: 'style', description: text, steps: [text] }
+    observer.publish({ type: 'build_lifecycle', event: 'build_started' })
+    observer.publish({
+      type: 'feature',
+      event: 'feature_passed',
+      featureId: 'f1',
+      featureIndex: 1,
+      totalFeatures: 2,
+      feature,
+    })
+    observer.publish({ type: 'error', severity: 'error', error: { message: text }, metadata: { name: text } })
+    observer.publish({ type: 'build_lifecycle', event: 'build_failed', metadata: { reason: text } })
+    await observer.close()
+    await run(['export', log, '--webhook', `${later.url}/hook`, ...(content ? ['--content'] : [])])
+
+    const sent = live
+      .items()
+      .filter(({ kind }) => kind === 'emission')
+      .map(({ data }) => data)
+    assert.deepEqual([sent.length, sent.map(({ id }) => id)], [4, heard.map(({ id }) => id)])
+    assert.deepEqual(later.items(), live.items())
+    assert.equal(
+      live.requests.some(({ body }) => body.includes(text)),
+      content,
+    )
+    if (content) assert.deepEqual(sent, heard)
+    const steps = live.spans()[0].events.map((each) => each['squad.build.event'])
+    assert.deepEqual(steps.toSorted(), ['build_failed', 'build_started', 'feature_passed'])
+  }
+})

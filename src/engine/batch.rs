@@ -174,6 +174,7 @@ impl Batch {
                 Output::Diagnostic(diagnostic) => self.context.mailbox.notify("diagnostic", &diagnostic),
                 Output::Warning(warning) => self.context.mailbox.notify("warning", &warning),
                 Output::Budget(event) => self.context.mailbox.notify("budget", &event),
+                Output::Emission(emission) => self.context.mailbox.notify("emission", &emission),
                 Output::Stop(who) => self.context.mailbox.notify("stop", &(who.agent, who.session)),
             }
         }

@@ -111,9 +111,6 @@ impl Batch {
         if self.context.settings.capture == Capture::Metadata {
             own.strip_build_text();
         }
-        if let Own::Emission(logged) = &own {
-            self.context.mailbox.notify("emission", &logged.emission);
-        }
         self.log_own(self.ts, "", "", own);
         self.count_line();
     }

@@ -23,6 +23,7 @@ use self::otlp::{Meter, Resource, Resources, Trace};
 pub use self::post::{Channel, Mode, Post};
 use self::queue::Parcel;
 use crate::config::export::{Traceparent, WebhookKind};
+use crate::event::emission::{Emission, Strip};
 use crate::event::own::{Losses, Warning};
 use crate::event::record::Workspace;
 use crate::state::State;
@@ -112,6 +113,7 @@ impl Exporter {
                 let key = serde_json::json!(event.budget).to_string();
                 self.notify(WebhookKind::Budget, &key, event, Some(&event.message));
             }
+            Output::Emission(emission) => self.emission(emission, state.ts()),
             Output::Warning(_) | Output::Stop(_) => {}
         }
     }
@@ -148,6 +150,22 @@ impl Exporter {
         let labels = self.vocabulary().labels(&labels, None);
         let resource = self.resource(workspace);
         self.measure(resource, Measure { instrument: Instrument::Diagnostics, labels, value: 1 });
+    }
+
+    /// An emission knows its own text, and still fits its schema without it.
+    fn emission(&mut self, emission: &Emission, ts: i64) {
+        if let Some(trace) = &mut self.trace {
+            trace.emission(emission, ts);
+        }
+        if self.is_wanted(WebhookKind::Emission) {
+            let mut emission = emission.clone();
+            if !self.post.plan().content {
+                emission.body.strip();
+            }
+            let item =
+                webhook::item(&self.batch, WebhookKind::Emission, &emission.id, &serde_json::json!(emission));
+            self.post.queue(Channel::Webhook).push(item);
+        }
     }
 
     /// Queues the root span, the last metrics and the summary.
@@ -226,16 +244,16 @@ impl Exporter {
         }
     }
 
+    fn is_wanted(&self, kind: WebhookKind) -> bool {
+        let webhook = self.post.plan().webhook.as_ref();
+        webhook.is_some_and(|webhook| webhook.kinds.as_ref().is_none_or(|kinds| kinds.contains(&kind)))
+    }
+
     /// `message` is one that may be sent, to go in place of the value's own.
     fn notify(&self, kind: WebhookKind, key: &str, value: &impl Serialize, message: Option<&str>) {
-        let plan = self.post.plan();
-        if plan
-            .webhook
-            .as_ref()
-            .is_some_and(|hook| hook.kinds.as_ref().is_none_or(|kinds| kinds.contains(&kind)))
-        {
+        if self.is_wanted(kind) {
             let mut data = serde_json::json!(value);
-            if !plan.content {
+            if !self.post.plan().content {
                 private::without_content(&mut data);
             }
             if let Some(message) = message {

@@ -6,10 +6,9 @@ use crate::event::text::duration;
 use crate::state::snapshot::{Cause, Diagnostic};
 
 /// The keys whose strings are names, ids, times or one of a fixed set.
-const NOT_CONTENT: &str = "action agentName batchId branch buildId category cause code commitHash costSource \
-    currentPace endReason event featureId id language lastEvent level model name parentName phase pricedBy repository \
-    resetDate sessionId severity source state status stopReason strategy subagentId subagentName testType \
-    timestamp tool toolUseId type unit";
+const NOT_CONTENT: &str = "action agentName batchId branch buildId by category cause code costSource \
+    currentPace customAgent ended featureId lastEmissionId lastEvent level model name outcome parentName phase \
+    pricedBy repository resetDate sessionId severity state status strategy subagentId subagentName tone tool unit";
 
 /// Turns every other string into null, or drops it from its list.
 pub fn without_content(json: &mut Value) {
@@ -20,8 +19,6 @@ pub fn without_content(json: &mut Value) {
             items.iter_mut().for_each(without_content);
         }
         Value::Object(fields) => {
-            // A tool's whole input, in which even keys and numbers are content.
-            fields.shift_remove("full");
             for (key, value) in fields {
                 let is_text = value.is_string()
                     || value.as_array().is_some_and(|list| list.iter().all(Value::is_string));
@@ -62,12 +59,12 @@ mod tests {
     fn only_listed_strings_are_kept_at_any_depth() {
         let mut json = json!({
             "agentName": "Ripley", "calls": 2, "unheardOf": "text", "pending": ["text"], "pricedBy": ["credits"],
-            "name": { "note": "text" }, "input": { "full": { "pin": 1234 } }, "rows": [{ "model": "m", "task": "text" }],
+            "name": { "note": "text" }, "rows": [{ "model": "m", "task": "text" }],
         });
         without_content(&mut json);
         let expected = json!({
             "agentName": "Ripley", "calls": 2, "unheardOf": null, "pending": [], "pricedBy": ["credits"],
-            "name": { "note": null }, "input": {}, "rows": [{ "model": "m", "task": null }],
+            "name": { "note": null }, "rows": [{ "model": "m", "task": null }],
         });
         assert_eq!(json, expected);
     }

@@ -280,7 +280,10 @@ impl State {
             }
             Own::SessionEnd { reason } => self.end_session(record, *reason, at),
             Own::Warning(warning) => self.warnings.keep(warning.clone()),
-            Own::Emission(logged) => self.build.apply(logged, &self.batch_id, at.now, record.ts),
+            Own::Emission(logged) => {
+                self.build.apply(logged, &self.batch_id, at.now, record.ts);
+                at.out.push(Output::Emission(Box::new(logged.emission.clone())));
+            }
             Own::Features(change) => self.build.apply_change(change, at.now),
             Own::End { reason, losses } => {
                 self.leave_all(if *reason == EndReason::NextBatch { |_| None } else { Agent::cut_off }, at);

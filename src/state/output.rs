@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::budget::BudgetEvent;
 use super::snapshot::Diagnostic;
+use crate::event::emission::Emission;
 use crate::event::own::{Subagent, Warning};
 use crate::event::usage::Charge;
 
@@ -14,6 +15,7 @@ pub enum Output {
     Diagnostic(Box<Diagnostic>),
     Warning(Warning),
     Budget(Box<BudgetEvent>),
+    Emission(Box<Emission>),
     /// A budget wants this session aborted. It is sent again at each sign that the session spends on.
     Stop(Who),
 }

@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::PROVIDER;
 use super::proto::{self, KeyValue, Value, attribute, nanos};
 use crate::config::export::Traceparent;
+use crate::event::emission::{Body, Emission, FeatureStep};
 use crate::event::usage::{Money, Tally};
 use crate::export::measure::{error_type, wait_cause};
 use crate::export::{Identity, word_for};
@@ -166,6 +167,23 @@ impl Trace {
         ];
         attributes.extend(budget.agent_name.as_deref().map(|name| attribute("gen_ai.agent.name", name)));
         self.event(None, "squad.budget", *ts, attributes);
+    }
+
+    /// Only a build's milestones: the rest of what it tells is in the spans already.
+    pub fn emission(&mut self, emission: &Emission, ts: i64) {
+        let (owner, step, feature) = match &emission.body {
+            Body::BuildLifecycle(fields) => (None, word_for(fields.event), None),
+            Body::Feature(fields)
+                if matches!(fields.event, FeatureStep::FeaturePassed | FeatureStep::FeatureFailed) =>
+            {
+                // No agent's, so they reach the root last and can't crowd out its own events.
+                (Some(Owner::default()), word_for(fields.event), Some(&*fields.feature_id))
+            }
+            _ => return,
+        };
+        let mut attributes = vec![attribute("squad.build.event", &*step)];
+        attributes.extend(feature.map(|id| attribute("squad.feature.id", id)));
+        self.event(owner, "squad.build", ts, attributes);
     }
 
     fn wait(&mut self, owner: Option<Owner>, span: &Span) {
