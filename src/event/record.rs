@@ -160,6 +160,8 @@ pub enum ToolClass {
     AskUser,
     /// Only says what the agent means to do.
     Intent,
+    /// Reads or writes a file, which takes no time to speak of.
+    File,
     Other,
 }
 

@@ -16,6 +16,7 @@ pub fn class(name: &str) -> ToolClass {
         "read_agent" => ToolClass::AgentPoll,
         "ask_user" => ToolClass::AskUser,
         "report_intent" => ToolClass::Intent,
+        "view" | "edit" | "create" | "str_replace_editor" | "apply_patch" => ToolClass::File,
         _ => ToolClass::Other,
     }
 }

@@ -112,7 +112,7 @@ const TYPES: &[Row] = &[
     ("session.error", Kind::Error, &[], "# errorType"),
     ("session.shutdown", Kind::Shutdown, &[], "# shutdownType currentModel codeChanges.# codeChanges.filesModified.# \
         modelMetrics.*.# modelMetrics.*.requests.# modelMetrics.*.usage.# agentMetrics.*.# agentMetrics.*.agentName \
-        agentMetrics.*.agentDisplayName agentMetrics.*.modelMetrics.*.# agentMetrics.*.modelMetrics.*.requests.# \
+        agentMetrics.*.modelMetrics.*.# agentMetrics.*.modelMetrics.*.requests.# \
         agentMetrics.*.modelMetrics.*.usage.#"),
     ("abort", Kind::Abort, &[], ""),
     ("user.message", Kind::Prompt, &["transformedContent"], "# messageId interactionId turnId"),
@@ -160,9 +160,9 @@ const TYPES: &[Row] = &[
     ("session.custom_agents_updated", Kind::Other, &[], "agents.*.name agents.*.model"),
     ("subagent.selected", Kind::Extension(Topic::CustomAgent), &[], "agentName"),
     ("subagent.deselected", Kind::Extension(Topic::CustomAgent), &[], ""),
-    ("subagent.started", Kind::SubagentStart, &[], "toolCallId parentId agentName agentDisplayName model executionMode"),
-    ("subagent.completed", Kind::SubagentEnd, &[], "# toolCallId agentName agentDisplayName model"),
-    ("subagent.failed", Kind::SubagentFailure, &[], "# toolCallId agentName agentDisplayName model"),
+    ("subagent.started", Kind::SubagentStart, &[], "toolCallId parentId agentName model executionMode"),
+    ("subagent.completed", Kind::SubagentEnd, &[], "# toolCallId agentName model"),
+    ("subagent.failed", Kind::SubagentFailure, &[], "# toolCallId agentName model"),
 ];
 
 /// Squad's session wrapper shortens these types.

@@ -132,6 +132,11 @@ impl Agent {
             (Wait::Tool, true) if self.tools.running.is_empty() => {
                 format!("is waiting for `{tool}`, in the background for {time}; check that it will end.")
             }
+            // The runtime doesn't tell which of several parallel calls is the slow one.
+            (Wait::Tool, true) if self.tools.running.len() > 1 => {
+                let others = counted(self.tools.running.len() as u64 - 1, "other call");
+                format!("has been running `{tool}` and {others} for {time}; check that they will end.")
+            }
             (Wait::Tool, true) => format!("has been running `{tool}` for {time}; check that it will end."),
             (Wait::Tool, false) => format!("spent {time} in `{tool}`, and has moved on."),
             (Wait::Model, true) if matches!(self.calls.awaiting, Awaiting::Stream(_)) => {

@@ -346,7 +346,7 @@ impl Agent {
     /// What holds the agent up. Of things that overlap, it is the first that is named here.
     fn step(&self) -> Option<Step> {
         let busy_since = self.busy_since?;
-        let step = |wait, since| Some(Step { wait, since });
+        let step = |wait, since| Some(Step { wait, since, call: None });
         if let Some(ask) = self.tools.asks.first() {
             return step(
                 if ask.kind == AskKind::Permission { Wait::Permission } else { Wait::UserInput },
@@ -354,10 +354,8 @@ impl Agent {
             );
         }
         if let Some(tool) = self.foreground_tool() {
-            return step(
-                if tool.start.class == ToolClass::AskUser { Wait::UserInput } else { Wait::Tool },
-                tool.since(),
-            );
+            let wait = if tool.start.class == ToolClass::AskUser { Wait::UserInput } else { Wait::Tool };
+            return Some(Step { wait, since: tool.since(), call: Some(tool.span_id) });
         }
         match (self.calls.awaiting, self.calls.compacting_since) {
             (Awaiting::Retry(since), _) => step(Wait::Retry, since),
@@ -374,8 +372,13 @@ impl Agent {
 
     /// The longest-running tool that does work of its own. A look at a background command stands for that command.
     fn foreground_tool(&self) -> Option<&Tool> {
-        let tool = self.tools.running.iter().find(|tool| match tool.start.class {
+        let running = &self.tools.running;
+        let tool = running.iter().find(|tool| match tool.start.class {
             ToolClass::Spawn | ToolClass::AgentPoll => self.busy_children == 0,
+            // Its completion is held back until the slowest call beside it ends.
+            ToolClass::File => {
+                running.iter().all(|other| matches!(other.start.class, ToolClass::File | ToolClass::Intent))
+            }
             class => class != ToolClass::Intent,
         })?;
         Some(

@@ -38,6 +38,8 @@ impl Wait {
 pub struct Step {
     pub wait: Wait,
     pub since: i64,
+    /// The span of a tool call, since several can begin in one millisecond.
+    pub call: Option<u64>,
 }
 
 /// Time spent in one step.

@@ -43,6 +43,19 @@ fn the_cause_is_where_the_time_went_and_not_the_last_event() {
 }
 
 #[test]
+fn a_file_tool_whose_completion_is_held_back_is_not_blamed_for_the_call_beside_it() {
+    let view = || json!({"toolCallId": "v", "toolName": "view", "arguments": {"path": "a.md"}});
+    let mut run = Run::default();
+    run.prompt().event("tool.execution_start", view()).begin_tool("t", "make").wait(31);
+    let expected = "Ripley has been running `bash: make` and 1 other call for 31s; check that they will end.";
+    assert_eq!(first(&run).message, expected);
+
+    let mut run = Run::default();
+    run.prompt().event("tool.execution_start", view()).spawn("thinker").begin_call().wait(31);
+    assert_eq!(run.causes(), [Cause::Model]);
+}
+
+#[test]
 fn many_short_steps_are_work_whatever_their_sum() {
     let mut run = Run::default();
     run.prompt();
