@@ -254,3 +254,16 @@ test('summarize names the cause when there is no log to read', async () => {
   fs.writeFileSync(file, '{"ts":1,"agent":"","session":"","type":"observe.start","data":{"version":99}}\n')
   await assert.rejects(summarize(file), /log format 99.*upgrade/)
 })
+
+test('the idle that follows an error is no completion in the next batch either', async (t) => {
+  const { observer } = observe(t)
+  const statusAfter = async (...types) => {
+    for (const type of types) observer.record('Ripley', 's', event(type))
+    await observer.flush()
+    return observer.snapshot().agents[0].status
+  }
+  assert.equal(await statusAfter('user.message', 'session.error'), 'failed')
+  await observer.startBatch()
+  assert.equal(await statusAfter('session.idle'), 'waiting')
+  assert.equal(await statusAfter('user.message', 'session.idle'), 'completed')
+})

@@ -170,6 +170,9 @@ pub struct Baseline {
     pub totals: Option<Totals>,
     /// Whether `totals` may be short of calls that nobody saw, so that a difference proves nothing.
     pub is_guess: bool,
+    /// Whether the agent's latest work failed, so that an idle event that follows is no completion.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_failed: bool,
     /// Sub-agents that are still at work.
     pub subagents: Vec<Subagent>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

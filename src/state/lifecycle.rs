@@ -41,6 +41,21 @@ impl State {
         }
     }
 
+    /// The session `id` is resumed in the row `index`, which ends what it did under other agents' names.
+    pub(super) fn take_over(&mut self, id: &str, index: usize, at: &mut Moment) {
+        let Some(rows) = self.by_id.get_mut(id) else { return };
+        if let Some(&latest) = rows.last().filter(|&&latest| latest != index) {
+            let successor = self.sessions[latest].validator.successor();
+            self.sessions[index].validator.catch_up(successor);
+        }
+        rows.retain(|&row| row != index);
+        let open: Vec<_> = rows.iter().copied().filter(|&row| self.sessions[row].is_open).collect();
+        rows.push(index);
+        for row in open {
+            self.update(row, at, |session, at| session.leave(Agent::cut_off, at));
+        }
+    }
+
     pub(super) fn interrupted_sessions(&self) -> Vec<InterruptedSession> {
         let sessions = self.sessions.iter().enumerate().filter_map(|(index, session)| {
             let (ts, who) = (session.interrupted_at?, session.who());

@@ -158,6 +158,10 @@ impl State {
                 self.apply_event(index, agent, &unpaid, at);
             }
             (Event::Other, _) | (_, Sighting::Old) => {}
+            (event @ Event::SessionStart { resumed: true, .. }, _) if agent == MAIN => {
+                self.take_over(record.session, index, at);
+                self.apply_event(index, agent, event, at);
+            }
             (event, _) => self.apply_event(index, agent, event, at),
         }
     }

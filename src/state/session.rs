@@ -35,6 +35,8 @@ pub struct Session {
     extensions: Extensions,
     /// Sub-agents by their id, and by the id of the call that started them.
     subagents: HashMap<String, usize>,
+    /// The sub-agents that have failed, by name.
+    failed: HashMap<String, Vec<usize>>,
     shutdown: Option<Shutdown>,
     pub prompt: Option<Prompt>,
     /// `slowAfterMs`
@@ -61,6 +63,7 @@ impl Session {
             interrupted_at: None,
             extensions: Extensions::default(),
             subagents: HashMap::default(),
+            failed: HashMap::default(),
             workspace: None,
             shutdown: None,
             prompt: None,
@@ -86,6 +89,10 @@ impl Session {
         match (record.subagent, &record.event) {
             (None, _) | (_, Event::Shutdown(_)) => MAIN,
             (Some(id), Event::SubagentStart(start)) => self.start_subagent(id, start, now),
+            // At disconnect the runtime cancels every sub-agent that it ever had, those of earlier batches too.
+            (Some(id), Event::SubagentEnd { cancelled: true, .. }) => {
+                self.subagents.get(id).copied().unwrap_or(MAIN)
+            }
             (Some(id), _) => self.subagent(id, None, now),
         }
     }
@@ -141,7 +148,11 @@ impl Session {
     ) -> T {
         let (first_output, was_busy) = (at.out.len(), self.agents[index].is_busy());
         let agent = &mut self.agents[index];
+        let had_failed = agent.failure.is_some();
         let result = change(agent, at);
+        if index != MAIN && !had_failed && agent.failure.is_some() {
+            self.failed.entry(agent.who().name().into()).or_default().push(index);
+        }
         agent.retime(at.now, self.window);
         self.extensions.count(&at.out[first_output..]);
         for charge in charges(&at.out[first_output..]) {
@@ -188,6 +199,7 @@ impl Session {
                     self.extensions.tool_end(agent.who(), call, end, at.ts());
                 }
             }
+            Event::SubagentEnd { .. } if index == MAIN => return false,
             Event::Rewind => self.validator.rewind(),
             Event::Shutdown(shutdown) => self.shut_down(shutdown, at),
             Event::Abort | Event::Idle { aborted: true } if index == MAIN => {
@@ -204,7 +216,9 @@ impl Session {
                 self.interrupted_at = None;
                 self.prompt = Some(Prompt { ts: at.ts(), text: text.clone(), tally: Tally::default() });
             }
-            Event::SubagentEnd { .. } if self.agents[index].outcome == Some(Outcome::Completed) => {
+            Event::SubagentEnd { .. } | Event::TurnEnd
+                if index != MAIN && self.agents[index].outcome == Some(Outcome::Completed) =>
+            {
                 self.recover(index);
             }
             _ => {}
@@ -223,9 +237,9 @@ impl Session {
 
     /// A sub-agent's failure is made good when a later one of its name completes.
     fn recover(&mut self, index: usize) {
-        let (earlier, later) = self.agents.split_at_mut(index);
-        for agent in earlier {
-            agent.failure.take_if(|failure| failure.subagent_name.as_deref() == Some(later[0].who().name()));
+        let Some(failed) = self.failed.get_mut(self.agents[index].who().name()) else { return };
+        for earlier in failed.extract_if(.., |other| *other <= index) {
+            self.agents[earlier].failure = None;
         }
     }
 
@@ -256,7 +270,9 @@ impl Session {
     }
 
     pub fn baseline(&mut self, baseline: &Baseline, at: &mut Moment) {
-        self.agents[MAIN].join(at.now);
+        let main = &mut self.agents[MAIN];
+        main.join(at.now);
+        main.failed_earlier |= baseline.has_failed && !main.is_busy();
         self.workspace = self.workspace.take().or_else(|| baseline.workspace.clone());
         if baseline.custom_agent.is_some() {
             self.extend(MAIN, &Extension::CustomAgent(baseline.custom_agent.clone()), at);
@@ -275,13 +291,15 @@ impl Session {
     pub fn handover(&self) -> Baseline {
         let subagents = self.busy.iter().filter_map(|&index| self.agents[index].who().subagent.clone());
         let (totals, is_guess) = self.validator.expected();
+        let main = &self.agents[MAIN];
         Baseline {
             totals: Some(totals),
             is_guess,
+            has_failed: main.failed_earlier || matches!(main.outcome, Some(Outcome::Failed(_))),
             subagents: subagents.collect(),
             last_calls: self.busy.iter().filter_map(|&index| self.agents[index].last_call()).collect(),
             workspace: self.workspace.clone(),
-            custom_agent: self.agents[MAIN].custom_agent().cloned(),
+            custom_agent: main.custom_agent().cloned(),
         }
     }
 

@@ -71,6 +71,11 @@ impl Validator {
         Self { base: self.base.clone(), doubt, has_past: self.has_past, ..Self::default() }
     }
 
+    /// For a session that comes back from under another agent's name, with the successor of that one's.
+    pub fn catch_up(&mut self, successor: Self) {
+        (self.base, self.doubt, self.has_past) = (successor.base, successor.doubt, successor.has_past);
+    }
+
     pub fn start(&mut self, resumed: bool) {
         if std::mem::replace(&mut self.is_in_leg, true) && resumed {
             self.gap = self.gap.or(Some(CUT_SHORT));

@@ -1,6 +1,6 @@
 //! The warnings that follow from the events themselves. Each is given once.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::output::{Output, Who};
 use super::snapshot::ContextUse;
@@ -11,13 +11,13 @@ use crate::event::text::{count, plain};
 use crate::event::usage::Charge;
 
 const MAX_KEPT: usize = 50;
-/// Bounds the memory of what has been said, against a run of ever new model names.
+/// Bounds the memory of what has been said under each code, against a run of ever new model names.
 const MAX_SUBJECTS: usize = 256;
 
 #[derive(Default)]
 pub struct Warnings {
     pub kept: VecDeque<Warning>,
-    said: BTreeSet<(&'static str, String)>,
+    said: BTreeMap<&'static str, BTreeSet<String>>,
 }
 
 impl Warnings {
@@ -34,7 +34,8 @@ impl Warnings {
         subject: &str,
         message: impl FnOnce() -> String,
     ) -> Option<Output> {
-        if self.said.len() >= MAX_SUBJECTS || !self.said.insert((code, subject.into())) {
+        let said = self.said.entry(code).or_default();
+        if said.len() >= MAX_SUBJECTS || !said.insert(subject.into()) {
             return None;
         }
         let warning = Warning::new(code, plain(&message(), 600));

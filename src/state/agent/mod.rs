@@ -35,6 +35,16 @@ pub enum Outcome {
     Interrupted,
 }
 
+/// How a sub-agent's work will be known to end. The runtime tells of that only once, though one that
+/// runs in the background can be prompted again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum End {
+    WillBeTold,
+    /// With the first turn in which it answers and calls no tool.
+    AtLastTurn,
+    WithThisTurn,
+}
+
 #[derive(Clone, Debug)]
 pub struct Agent {
     /// The index, in the session, of the agent that started this one.
@@ -45,6 +55,8 @@ pub struct Agent {
     pub outcome: Option<Outcome>,
     /// Its latest failure, until it works again.
     pub failure: Option<Failure>,
+    /// Whether its latest work failed in an earlier batch. The idle event that follows can fall in this one.
+    pub failed_earlier: bool,
     pub ledger: Ledger,
     pub context: Option<ContextUse>,
     prompt: Option<String>,
@@ -53,6 +65,7 @@ pub struct Agent {
     is_planning: bool,
     /// Whether it is busy only because of a compaction that began from idle. No idle event follows one.
     only_compacts: bool,
+    end: End,
     last_event: String,
     pub last_event_at: i64,
     calls: Calls,
@@ -72,12 +85,14 @@ impl Agent {
             busy_children: 0,
             outcome: None,
             failure: None,
+            failed_earlier: false,
             ledger: Ledger::default(),
             context: None,
             prompt: None,
             intent: None,
             is_planning: false,
             only_compacts: false,
+            end: End::AtLastTurn,
             last_event: String::new(),
             last_event_at: now,
             calls: Calls::default(),
@@ -133,6 +148,9 @@ impl Agent {
         if self.is_woken_by(event) {
             self.wake(at.now);
         }
+        if self.parent.is_some() && self.is_last_turn_ended_by(event) {
+            self.leave(Some(Outcome::Completed), at);
+        }
         let Self { calls, tools, spans, .. } = self;
         match event {
             Event::SessionStart { model, .. } | Event::ModelChange(model) => {
@@ -156,6 +174,8 @@ impl Agent {
             }
             Event::TurnEnd => calls.answered(),
             Event::CallStart { model } => calls.call_start(model.as_ref(), spans, at),
+            // Older runtimes put no `agentId` on a sub-agent's stream.
+            Event::Streaming if calls.awaiting == Awaiting::Nothing && tools.is_delegating() => {}
             Event::Streaming if self.busy_since.is_some() => {
                 calls.streaming(spans, at);
                 self.is_planning = false;
@@ -178,6 +198,7 @@ impl Agent {
             Event::Idle { aborted: true } | Event::Abort if self.is_busy() => {
                 self.stop(Some(Outcome::Aborted), at);
             }
+            Event::Idle { .. } if self.failed_earlier => {}
             Event::Idle { aborted } if self.is_busy() && !self.only_compacts || self.outcome.is_none() => {
                 self.stop(Some(if *aborted { Outcome::Aborted } else { Outcome::Completed }), at);
             }
@@ -223,6 +244,21 @@ impl Agent {
         }
     }
 
+    fn is_last_turn_ended_by(&mut self, event: &Event) -> bool {
+        match (event, self.end) {
+            (Event::SubagentStart(_), _) => self.end = End::WillBeTold,
+            (Event::Message { calls_tools: false, .. }, End::AtLastTurn) => self.end = End::WithThisTurn,
+            (Event::SubagentEnd { .. }, _) | (Event::TurnStart | Event::ToolStart(_), End::WithThisTurn) => {
+                self.end = End::AtLastTurn;
+            }
+            (Event::TurnEnd, End::WithThisTurn) => {
+                return self.is_busy() && self.busy_children == 0 && self.tools.background.is_empty();
+            }
+            _ => {}
+        }
+        false
+    }
+
     fn is_woken_by(&self, event: &Event) -> bool {
         match event {
             Event::Prompt { .. }
@@ -240,7 +276,7 @@ impl Agent {
 
     fn wake(&mut self, now: i64) {
         self.busy_since.get_or_insert(now);
-        (self.outcome, self.only_compacts) = (None, false);
+        (self.outcome, self.only_compacts, self.failed_earlier) = (None, false, false);
         self.spans.own_id(now);
     }
 

@@ -83,6 +83,10 @@ impl Tools {
         });
     }
 
+    pub fn is_delegating(&self) -> bool {
+        self.running.iter().any(|tool| tool.start.class == ToolClass::Spawn)
+    }
+
     pub fn find(&mut self, call_id: &str) -> Option<&mut Tool> {
         let ended = self.ended.iter_mut().map(|(tool, ..)| tool);
         self.running.iter_mut().chain(ended).find(|tool| tool.start.call_id == call_id)

@@ -88,3 +88,55 @@ fn time_counts_once_and_a_tools_time_is_its_own() {
     let slowest: Vec<_> = run.row().slowest_tools.iter().map(|tool| tool.duration_ms).collect();
     assert_eq!(slowest, [7000, 30]);
 }
+
+#[test]
+fn a_sub_agent_that_is_prompted_again_is_done_with_its_last_turn() {
+    let mut run = Run::default();
+    let scout = |run: &Run| run.snapshot().agents[1].status;
+    run.prompt().spawn("scout").bare("subagent.completed").prompt().call(1).bare("assistant.message");
+    run.begin_tool("t", "ls").end_tool("t", "").bare("assistant.turn_end");
+    assert!(run.snapshot().agents[1].busy_ms.is_some());
+    run.call(1).bare("assistant.message").bare("assistant.turn_end");
+    assert_eq!(scout(&run), Status::Completed);
+    run.by("Ripley", None).bare("session.idle").wait(99);
+    run.by("Ripley", Some("scout")).event("subagent.completed", json!({"cancelled": true}));
+    assert_eq!((scout(&run), run.causes()), (Status::Completed, vec![]));
+}
+
+#[test]
+fn the_end_of_a_sub_agent_that_was_never_seen_at_work_changes_no_row() {
+    let mut run = Run::default();
+    run.prompt().begin_call().event("subagent.failed", json!({"error": "no id"}));
+    run.by("Ripley", Some("of an earlier batch")).event("subagent.completed", json!({"cancelled": true}));
+    let statuses: Vec<_> = run.snapshot().agents.iter().map(|row| row.status).collect();
+    assert_eq!(statuses, [Status::Thinking]);
+}
+
+#[test]
+fn a_sub_agents_unmarked_stream_is_not_its_parents() {
+    let mut run = Run::default();
+    run.prompt().spawn("scout").by("Ripley", None).bare("assistant.message_delta");
+    assert_eq!(status(&run), (Status::Delegating, "scout".into()));
+}
+
+#[test]
+fn a_sub_agents_failure_is_made_good_only_by_a_later_one_of_its_name() {
+    let mut run = Run::default();
+    let mut attempt = |id, name, ending| {
+        run.by("Ripley", Some(id)).event("subagent.started", json!({"agentName": name})).bare(ending);
+        run.snapshot().failure.is_some()
+    };
+    assert!(attempt("1", "scout", "subagent.failed"));
+    assert!(attempt("2", "tester", "subagent.completed"));
+    assert!(!attempt("3", "scout", "subagent.completed"));
+}
+
+#[test]
+fn warnings_of_one_kind_do_not_silence_another() {
+    let mut run = Run::default();
+    for index in 0..300 {
+        run.event("assistant.usage", json!({"model": format!("ours-{index}")}));
+    }
+    run.event("session.usage_info", json!({"currentTokens": 99, "tokenLimit": 100}));
+    assert_eq!(run.warnings().last().unwrap(), "context_nearly_full");
+}

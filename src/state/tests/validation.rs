@@ -1,6 +1,7 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Run, totals_of};
+use super::{Run, billed_call, totals_of};
+use crate::state::snapshot::Status;
 use crate::state::validation::ValidationStatus::{self, Incomplete, Match, Mismatch, Unavailable};
 
 impl Run {
@@ -75,4 +76,33 @@ fn a_leg_without_a_shutdown_makes_it_incomplete() {
 #[test]
 fn after_a_rewind_a_difference_proves_nothing() {
     assert_eq!(Run::default().usage().usage().bare("session.snapshot_rewind").shutdown(1), Incomplete);
+}
+
+impl Run {
+    /// An event of one session that goes under several agents' names.
+    fn under(&mut self, agent: &str, type_name: &str, data: &Value) -> &mut Self {
+        self.line(
+            &json!({"ts": 1, "agent": agent, "session": "s", "type": type_name, "data": data}).to_string(),
+        )
+    }
+}
+
+#[test]
+fn a_session_that_comes_back_to_an_earlier_name_is_checked_from_its_latest_totals() {
+    let mut run = Run::default();
+    for (agent, start, calls) in
+        [("Ripley", "session.start", 1), ("Dallas", "session.resume", 2), ("Ripley", "session.resume", 3)]
+    {
+        run.under(agent, start, &json!({})).under(agent, "assistant.usage", &billed_call());
+        run.under(agent, "session.shutdown", &totals_of(calls));
+    }
+    let statuses: Vec<_> = run.snapshot().sessions.iter().map(|row| row.validation.status).collect();
+    assert_eq!(statuses, [Match, Match]);
+}
+
+#[test]
+fn a_resume_under_a_new_name_ends_the_work_under_the_old_one() {
+    let mut run = Run::default();
+    run.under("Ripley", "user.message", &json!({})).under("Dallas", "session.resume", &json!({}));
+    assert_eq!((run.row().status, run.state.is_busy()), (Status::Interrupted, false));
 }
