@@ -159,6 +159,7 @@ describe('on a disk that stops answering', withCompiler, () => {
     } = await run.ended
     assert.deepEqual([code, warning, stalled.totals.apiCalls], [0, 'log_stalled', 2000])
     assert.ok(stalled.health.droppedEvents > 1000)
+    assert.ok(summary.elapsedMs >= 2000, 'the wait for the disk is no sleep')
     assert.equal(readEvents(run.log).length + summary.health.droppedEvents, 2000)
     const replayed = await summarize(run.log)
     assert.deepEqual([replayed.totals, replayed.health], [summary.totals, summary.health])

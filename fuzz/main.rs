@@ -3,10 +3,11 @@
 #![no_main]
 
 #[path = "../src"]
-#[allow(dead_code, unused_imports, clippy::pedantic, reason = "checked as part of the product")]
+#[allow(dead_code, unused_imports, reason = "the layers above use the rest")]
 mod product {
     pub mod config;
     pub mod event;
+    pub mod order;
     pub mod state;
     pub mod store;
 }
@@ -14,7 +15,7 @@ mod product {
 use std::io::Cursor;
 use std::sync::LazyLock;
 
-use product::{config, event, state, store};
+use product::{config, event, order, state, store};
 
 use crate::config::Capture;
 use crate::event::capture::Capturer;

@@ -6,23 +6,25 @@
 //! - A **snapshot** is a batch's state at one moment, and its **summary** is the last one.
 //! - A **diagnostic** says why an agent is slow, and an **emission** tells of a build's progress.
 
-pub mod node;
+mod node;
 
-pub mod cli;
+mod cli;
 
-pub mod engine;
+mod engine;
 
-pub mod store;
+mod store;
 
-pub mod render;
+mod render;
 
-pub mod export;
+mod export;
 
-pub mod state;
+mod state;
 
-pub mod event;
+mod event;
 
-pub mod config;
+mod config;
+
+mod order;
 
 #[cfg(test)]
 mod seeded;

@@ -11,6 +11,7 @@ use super::context::Context;
 use super::logs::{Log, log_of};
 use super::{Outcome, Stop, copilot};
 use crate::config::units::parse_duration;
+use crate::order::Order;
 use crate::render::{self, Line, Style};
 use crate::state::listing::{BatchRow, Listing};
 use crate::state::snapshot::BatchState;
@@ -45,7 +46,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     let mut dated: Vec<_> =
         rows.into_iter().map(|(row, modified)| (row.started_at.unwrap_or(modified), row)).collect();
     dated.retain(|(began, row)| row.state == Some(BatchState::Live) || *began >= cutoff);
-    dated.sort_by_key(|(began, _)| Reverse(*began));
+    dated.order_by_key(|(began, _)| Reverse(*began));
     let listing = Listing::new(dir.display().to_string(), dated.into_iter().map(|(_, row)| row).collect());
 
     let terminal = context.terminal();

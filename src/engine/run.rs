@@ -37,6 +37,8 @@ pub struct Engine {
     capturer: Capturer,
     tape: Tape,
     watch: Watch,
+    /// The heartbeat at the last look. It rises while the engine waits for the disk.
+    heartbeat: u64,
     batch: Batch,
     chores: Chores,
     /// Sessions that earlier batches left open, by agent and id, until they next send an event.
@@ -66,6 +68,7 @@ impl Engine {
             handovers: HashMap::default(),
             published_at: Instant::now().checked_sub(SNAPSHOT_INTERVAL).unwrap_or_else(Instant::now),
             snapshot_interval: SNAPSHOT_INTERVAL,
+            heartbeat: 0,
             has_panicked: false,
             is_closed: false,
             context,
@@ -202,6 +205,10 @@ impl Engine {
     /// Logs a sleep or a step of the clock, if one came before `ts`.
     #[inline]
     fn stamp(&mut self, ts: i64) -> i64 {
+        let heartbeat = self.inbox.gauges.heartbeat.load(Relaxed);
+        if std::mem::replace(&mut self.heartbeat, heartbeat) != heartbeat {
+            self.watch.explain(now_ms());
+        }
         let (ts, jump) = self.watch.stamp(ts);
         if let Some(ms) = jump {
             self.batch.log_own(ts, "", "", Own::Clock { ms });

@@ -18,7 +18,7 @@ pub const TYPE_PREFIX: &str = "observe.";
 pub const START_TYPE: &str = "observe.start";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", content = "data", rename_all_fields = "camelCase")]
+#[serde(rename_all_fields = "camelCase")]
 pub enum Own {
     /// The first record of a log, and of each later run that reopens it.
     #[serde(rename = "observe.start")]
@@ -56,7 +56,7 @@ pub enum Own {
 impl Own {
     pub fn parse(type_name: &str, data: &str) -> Option<Self> {
         let type_name = serde_json::to_string(type_name).ok()?;
-        serde_json::from_str(&format!(r#"{{"type":{type_name},"data":{data}}}"#)).ok()
+        serde_json::from_str(&format!("{{{type_name}:{data}}}")).ok()
     }
 
     /// Leaves of an emission or a feature list what `metadata` capture keeps. It stays valid.
@@ -70,16 +70,16 @@ impl Own {
         }
     }
 
+    /// `"type":…,"data":…`. Serde's own tagging of that shape would compile every payload's reader twice.
+    pub fn members(&self) -> String {
+        let tagged = serde_json::to_string(self).expect("plain data");
+        format!("\"type\":{}", tagged[1..tagged.len() - 1].replacen(':', ",\"data\":", 1))
+    }
+
     pub fn write_line(&self, ts: i64, agent: &str, session: &str, out: &mut Vec<u8>) {
-        #[derive(Serialize)]
-        struct Line<'a> {
-            ts: i64,
-            agent: &'a str,
-            session: &'a str,
-            #[serde(flatten)]
-            own: &'a Own,
-        }
-        serde_json::to_writer(&mut *out, &Line { ts, agent, session, own: self }).expect("plain data");
+        let [agent, session] = [agent, session].map(serde_json::Value::from);
+        let line = format!(r#"{{"ts":{ts},"agent":{agent},"session":{session},{}}}"#, self.members());
+        out.extend_from_slice(line.as_bytes());
         out.push(b'\n');
     }
 }

@@ -1,12 +1,21 @@
 //! The price of one call: the credits billed, else the user's rates, else the bundled price list.
 
 use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::LazyLock;
 use std::time::{Duration, UNIX_EPOCH};
 
-use genai_prices::{PriceRequest, Usage, UsageKey};
+use flate2::read::DeflateDecoder;
+use genai_prices::{Calculator, PriceRequest, Usage, UsageKey};
 
 use super::usage::{Call, Counted, Money, Price, PriceSource, Tokens};
 use crate::config::{Rate, Settings};
+
+static PRICE_LIST: LazyLock<Calculator> = LazyLock::new(|| {
+    let (packed, mut json) = (include_bytes!(concat!(env!("OUT_DIR"), "/prices.deflate")), Vec::new());
+    DeflateDecoder::new(&packed[..]).read_to_end(&mut json).expect("build.rs packed it");
+    Calculator::from_json(&json).expect("it is the crate's own data")
+});
 
 #[derive(Clone, Debug, Default)]
 pub struct Pricer {
@@ -93,9 +102,8 @@ fn listed(
     ]);
     let when = UNIX_EPOCH.checked_add(Duration::from_millis(ts.max(0) as u64))?;
     let request = || PriceRequest::new(model, &usage).with_timestamp(when);
-    let price = |request| {
-        genai_prices::calculate(&request).ok().map(|price| Money::from_usd(price.total_price * calls))
-    };
+    let price =
+        |request| PRICE_LIST.calculate(&request).ok().map(|price| Money::from_usd(price.total_price * calls));
     let (copilots, makers) = (|| price(request().with_provider_id("github-copilot")), || price(request()));
     // Copilot lists some models as free with a subscription, which holds only for calls that went to Copilot.
     let copilots = || copilots().filter(|price| price.0 > 0 || own_provider == Some(false));

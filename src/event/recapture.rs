@@ -78,7 +78,10 @@ impl Recapturer {
         let mut line = json!({ "ts": record.ts, "agent": record.agent, "session": record.session });
         // A record that we can't read keeps only its place in time.
         let unknown = || json!({ "type": "observe.unknown", "data": {} });
-        let mut allowed = self.allowed(own).map_or_else(unknown, |own| json!(own));
+        let mut allowed = self
+            .allowed(own)
+            .and_then(|own| serde_json::from_str(&format!("{{{}}}", own.members())).ok())
+            .unwrap_or_else(unknown);
         line["type"] = allowed["type"].take();
         line["data"] = allowed["data"].take();
         serde_json::to_writer(&mut *out, &self.redacted(line)).expect("plain data");

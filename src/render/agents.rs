@@ -6,6 +6,7 @@ use super::columns::{Column, lay_out};
 use super::totals::{percent, seconds};
 use super::{Line, Tone, cost, status};
 use crate::event::text::count;
+use crate::order::Order;
 use crate::state::snapshot::{AgentRow, BatchState, ContextUse, Snapshot, Status};
 
 const MAX_INDENT: usize = 3;
@@ -141,7 +142,7 @@ fn choose(agents: &[AgentRow], mut room: usize) -> Vec<bool> {
         lineage.push(index);
     }
     let mut order: Vec<usize> = (0..agents.len()).rev().collect();
-    order.sort_by_key(|&index| Urgency::of(agents[index].status));
+    order.order_by_key(|&index| Urgency::of(agents[index].status));
     let mut is_shown = vec![false; agents.len()];
     for index in order {
         if room == 0 {

@@ -7,6 +7,7 @@ use super::State;
 use super::metrics::CostSource;
 use super::output::{Ending, Output, Span, SpanKind};
 use crate::event::usage::Money;
+use crate::order::Order;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -94,7 +95,7 @@ impl Steps {
         for step in self.steps.iter_mut().filter(|step| self.spawns.contains(&step.span_id)) {
             step.kind = StepKind::Subagent;
         }
-        self.steps.sort_by_key(|step| step.offset_ms);
+        self.steps.order_by_key(|step| step.offset_ms);
         self.steps
     }
 }

@@ -5,6 +5,7 @@ use super::metrics::Metrics;
 use super::session::Session;
 use super::snapshot::{Health, PromptRow, Snapshot};
 use crate::event::own::Losses;
+use crate::order::Order;
 
 const COSTLIEST_PROMPTS: usize = 5;
 /// Over less time than this, a rate says nothing.
@@ -70,7 +71,7 @@ pub fn cost_per_minute(totals: &Metrics, elapsed_ms: u64) -> Option<f64> {
 /// Keeps the costliest prompts, by tokens where the cost is unknown.
 pub fn rank_prompts(ranked: &mut Vec<PromptRow>, new: Option<PromptRow>) {
     ranked.extend(new);
-    ranked.sort_by(|a, b| {
+    ranked.order_by(|a, b| {
         b.cost.unwrap_or(0.0).total_cmp(&a.cost.unwrap_or(0.0)).then(b.tokens.cmp(&a.tokens))
     });
     ranked.truncate(COSTLIEST_PROMPTS);

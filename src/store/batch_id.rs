@@ -30,6 +30,7 @@ impl BatchId {
         Self(format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), random() >> 8))
     }
 
+    #[cfg(test)]
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -13,6 +13,7 @@ pub use super::files::is_same_file;
 use super::files::{Draft, failed, open_if_present, open_regular, remove_if_present, sync_folder};
 use super::tail;
 use crate::config::{Settings, enclosing_worktree, worktree_root};
+use crate::order::Order;
 
 pub(super) const LOG: &str = ".jsonl";
 pub(super) const ARCHIVE: &str = ".jsonl.zst";
@@ -164,7 +165,7 @@ impl Folder {
             } = Some(self.dir.join(name));
         }
         let mut batches: Vec<_> = batches.into_values().collect();
-        batches.sort_by(|a, b| (b.modified, &b.id).cmp(&(a.modified, &a.id)));
+        batches.order_by(|a, b| (b.modified, &b.id).cmp(&(a.modified, &a.id)));
         Ok(batches)
     }
 

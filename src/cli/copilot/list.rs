@@ -9,6 +9,7 @@ use crate::cli::context::Context;
 use crate::cli::list::milliseconds;
 use crate::event::adapter::runtime::is_read_in_brief;
 use crate::event::interpret::Rules;
+use crate::order::Order;
 use crate::state::listing::BatchRow;
 use crate::store::copilot::{Presence, SessionFile, Sessions, presence};
 use crate::store::reader::{Reading, Records};
@@ -43,7 +44,7 @@ pub fn rows(sessions: &Sessions, cutoff: i64, context: &Context) -> Outcome<Vec<
         read
     });
     outlet.check()?;
-    read.sort_by_key(|(file, _)| &file.id);
+    read.order_by_key(|(file, _)| &file.id);
     let row = |(file, figures): (&SessionFile, Result<BatchRow, String>)| {
         let row = BatchRow {
             batch_id: rules.redactor.redact(&file.id).into(),

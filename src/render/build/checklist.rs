@@ -1,6 +1,7 @@
 //! The feature checklist, by category.
 
 use crate::event::emission::{FeatureCategory, OMITTED};
+use crate::order::Order;
 use crate::render::{Line, Tone};
 use crate::state::build::snapshot::{BuildSnapshot, FeatureRow, FeatureStatus};
 
@@ -38,7 +39,7 @@ fn telling(features: &[&FeatureRow], count: usize) -> Vec<usize> {
     let front =
         features.iter().position(|row| row.status == FeatureStatus::Pending).unwrap_or(features.len());
     let mut places: Vec<_> = (0..features.len()).collect();
-    places.sort_by_key(|&at| match features[at].status {
+    places.order_by_key(|&at| match features[at].status {
         FeatureStatus::InProgress => 0,
         FeatureStatus::Failed => 1,
         _ => 2 + at.abs_diff(front),

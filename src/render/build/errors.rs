@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::titled;
 use crate::event::emission::{ErrorSeverity, OMITTED, Recovery, RecoveryOutcome, RecoveryStrategy};
+use crate::order::Order;
 use crate::render::list::local_time;
 use crate::render::{Line, Tone};
 use crate::state::build::snapshot::{BuildSnapshot, ProblemRow};
@@ -11,7 +12,7 @@ use crate::state::build::snapshot::{BuildSnapshot, ProblemRow};
 /// Up to `count` problems: errors that stand come before warnings, and those before what has recovered.
 pub fn panel(build: &BuildSnapshot, width: usize, count: usize, zone: &TimeZone) -> Vec<Line> {
     let mut problems: Vec<_> = build.errors.iter().rev().collect();
-    problems.sort_by_key(|problem| (has_recovered(problem), problem.severity == ErrorSeverity::Warning));
+    problems.order_by_key(|problem| (has_recovered(problem), problem.severity == ErrorSeverity::Warning));
     titled(
         "Errors",
         problems.into_iter().take(count).flat_map(|problem| lines(problem, width, zone)).collect(),

@@ -6,6 +6,7 @@ use super::{Batch, Block};
 use crate::config::budget::BudgetAction;
 use crate::event::extension::DeniedBy;
 use crate::event::text::{count, counted, duration};
+use crate::order::Order;
 use crate::render::columns::Column;
 use crate::render::{Line, Tone};
 use crate::state::budget::{BudgetLevel, BudgetRow};
@@ -60,7 +61,7 @@ pub fn denials(batch: &Batch) -> Vec<Block> {
     let mut denials: Vec<_> = used(batch)
         .flat_map(|(agent, used)| used.denials.iter().map(move |denial| (agent, denial)))
         .collect();
-    denials.sort_by_key(|(_, denial)| denial.ts);
+    denials.order_by_key(|(_, denial)| denial.ts);
     let latest = &denials[denials.len().saturating_sub(MAX_DENIALS)..];
     let items = latest.iter().map(|(agent, denial)| {
         let subagent = denial.subagent_name.as_ref().map(|name| format!(" › {name}")).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use super::{Batch, Block};
 use crate::event::text::count;
+use crate::order::Order;
 use crate::render::columns::Column;
 use crate::render::{Line, Tone, cost};
 use crate::state::metrics::Metrics;
@@ -81,7 +82,7 @@ pub fn tasks(Batch { snapshot, .. }: &Batch) -> Vec<Block> {
     let spent = |row: &AgentRow| row.metrics.estimated_cost.unwrap_or(0.0);
     let mut tasks: Vec<_> =
         snapshot.agents.iter().filter(|row| row.depth > 0 && row.metrics.api_calls > 0).collect();
-    tasks.sort_by(|a, b| spent(b).total_cmp(&spent(a)).then(tokens(b).cmp(&tokens(a))));
+    tasks.order_by(|a, b| spent(b).total_cmp(&spent(a)).then(tokens(b).cmp(&tokens(a))));
     let rows = tasks.into_iter().take(MAX_TASKS).map(|row| {
         let cells = [
             cost::cell(&row.metrics),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Batch, Block};
 use crate::event::text::{count, duration};
+use crate::order::Order;
 use crate::render::columns::Column;
 use crate::render::{Line, Tone, cost};
 use crate::state::snapshot::TimeSplit;
@@ -56,14 +57,14 @@ pub fn slowest_tools(batch: &Batch) -> Vec<Block> {
     let mut calls = Vec::new();
     for member in &batch.members {
         let mut own: Vec<_> = member.rows.iter().flat_map(|row| &row.slowest_tools).collect();
-        own.sort_by_key(|tool| Reverse(tool.duration_ms));
+        own.order_by_key(|tool| Reverse(tool.duration_ms));
         calls.extend(
             own.into_iter().enumerate().map(|(rank, tool)| (rank > 0, tool, &member.rows[0].agent_name)),
         );
     }
-    calls.sort_by_key(|(is_runner_up, tool, _)| (*is_runner_up, Reverse(tool.duration_ms)));
+    calls.order_by_key(|(is_runner_up, tool, _)| (*is_runner_up, Reverse(tool.duration_ms)));
     calls.truncate(MAX_TOOLS.max(calls.partition_point(|(is_runner_up, ..)| !is_runner_up)));
-    calls.sort_by_key(|(_, tool, _)| Reverse(tool.duration_ms));
+    calls.order_by_key(|(_, tool, _)| Reverse(tool.duration_ms));
     let rows = calls.into_iter().map(|(_, tool, agent)| {
         let argument = tool.argument.as_deref().unwrap_or_default();
         [&duration(tool.duration_ms), agent, &tool.name, argument].map(Line::plain).to_vec()
@@ -76,7 +77,7 @@ pub fn compactions(batch: &Batch) -> Vec<Block> {
     let columns = [Column::text("When"), AGENT, Column::text("Kind"), took, tokens, messages, spent];
     let agents = batch.snapshot.agents.iter();
     let mut all: Vec<_> = agents.flat_map(|row| row.compactions.iter().map(move |one| (row, one))).collect();
-    all.sort_by_key(|(_, compaction)| compaction.ts);
+    all.order_by_key(|(_, compaction)| compaction.ts);
     let rows = all.iter().take(MAX_COMPACTIONS).map(|(row, compaction)| {
         let removed = |number: Option<u64>| Line::plain(number.map_or("unknown".into(), count));
         vec![

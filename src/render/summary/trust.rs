@@ -2,6 +2,7 @@
 
 use super::{Batch, Block};
 use crate::event::text::{count, counted};
+use crate::order::Order;
 use crate::render::{Line, Tone};
 use crate::state::validation::{Difference, ValidationStatus};
 
@@ -22,7 +23,7 @@ pub fn validation(batch: &Batch) -> Vec<Block> {
             None => verdicts.push((validation.status, why, vec![&session.agent_name])),
         }
     }
-    verdicts.sort_by_key(|(status, ..)| std::cmp::Reverse(*status));
+    verdicts.order_by_key(|(status, ..)| std::cmp::Reverse(*status));
     let item = |(status, why, names): (_, String, Vec<&str>)| {
         let verdict = match status {
             ValidationStatus::Match => Line::new(Tone::Good, "match"),

@@ -1,8 +1,10 @@
-//! One agent or sub-agent: what it is doing, and how its work ends.
+//! One agent or sub-agent, and what each event does to it.
 
 mod calls;
 mod finding;
+mod holdup;
 mod hooks;
+mod outcome;
 mod repeats;
 mod row;
 mod runtime;
@@ -15,35 +17,17 @@ use std::sync::Arc;
 use self::calls::{Awaiting, Calls};
 pub use self::finding::Finding;
 use self::hooks::Hooks;
+use self::outcome::End;
+pub use self::outcome::Outcome;
 use self::repeats::Circles;
 use self::spans::{Spans, emit};
-use self::timeline::{Step, Timeline, Wait};
-use self::tools::{Ask, Tool, Tools};
+use self::timeline::Timeline;
+use self::tools::{Ask, Tools};
 use super::metrics::Ledger;
 use super::output::{Ending, Moment, Span, SpanKind, Who};
 use super::snapshot::{ContextUse, Failure};
-use crate::event::record::{AskKind, Event, ToolClass};
+use crate::event::record::{Event, ToolClass};
 use crate::event::usage::Charge;
-
-/// How an agent's latest work ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Completed,
-    Failed(String),
-    Aborted,
-    /// Its runtime or its coordinator went away while it was at work.
-    Interrupted,
-}
-
-/// How a sub-agent's work will be known to end. The runtime tells of that only once, though one that
-/// runs in the background can be prompted again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum End {
-    WillBeTold,
-    /// With the first turn in which it answers and calls no tool.
-    AtLastTurn,
-    WithThisTurn,
-}
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -244,21 +228,6 @@ impl Agent {
         }
     }
 
-    fn is_last_turn_ended_by(&mut self, event: &Event) -> bool {
-        match (event, self.end) {
-            (Event::SubagentStart(_), _) => self.end = End::WillBeTold,
-            (Event::Message { calls_tools: false, .. }, End::AtLastTurn) => self.end = End::WithThisTurn,
-            (Event::SubagentEnd { .. }, _) | (Event::TurnStart | Event::ToolStart(_), End::WithThisTurn) => {
-                self.end = End::AtLastTurn;
-            }
-            (Event::TurnEnd, End::WithThisTurn) => {
-                return self.is_busy() && self.busy_children == 0 && self.tools.background.is_empty();
-            }
-            _ => {}
-        }
-        false
-    }
-
     fn is_woken_by(&self, event: &Event) -> bool {
         match event {
             Event::Prompt { .. }
@@ -287,72 +256,6 @@ impl Agent {
         }
     }
 
-    fn subagent_end(&mut self, error: Option<&String>, cancelled: bool, at: &mut Moment) {
-        // The runtime tells of a sub-agent's end once more, as cancelled, when the session disconnects.
-        let outcome = match error {
-            Some(error) => Some(Outcome::Failed(error.clone())),
-            None if self.outcome.is_some() => None,
-            None => Some(if cancelled { Outcome::Aborted } else { Outcome::Completed }),
-        };
-        self.leave(outcome, at);
-    }
-
-    /// Ends the work under way. `None` keeps the outcome that it has.
-    pub fn stop(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
-        match &outcome {
-            Some(Outcome::Failed(message)) => self.fail(message, at),
-            Some(Outcome::Interrupted) => self.fail("interrupted while at work", at),
-            Some(Outcome::Completed) => self.failure = None,
-            _ => {}
-        }
-        self.calls.settle(Ending::Unfinished, &mut self.spans, at);
-        self.calls.failures = None;
-        self.tools.abandon_all(&mut self.spans, at);
-        self.hooks.news = None;
-        (self.busy_since, self.intent, self.is_planning, self.only_compacts) = (None, None, false, false);
-        self.outcome = outcome.or(self.outcome.take());
-    }
-
-    /// Ends the work under way and the agent's own span.
-    pub fn leave(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
-        self.stop(outcome, at);
-        self.abandon_hooks(at);
-        self.calls.abandon_compaction(&mut self.spans, at);
-        let ending = match &self.outcome {
-            Some(Outcome::Failed(message)) => {
-                Ending::Failed { code: "error".into(), message: Some(message.clone()) }
-            }
-            Some(Outcome::Aborted | Outcome::Interrupted) => Ending::Unfinished,
-            _ => Ending::Done,
-        };
-        self.spans.close_own(ending, self.task.clone(), at);
-        (self.circles, self.tools.recent, self.prompt) = Default::default();
-    }
-
-    /// The outcome of being cut off now.
-    pub fn cut_off(&self) -> Option<Outcome> {
-        (self.is_busy() && !self.only_compacts).then_some(Outcome::Interrupted)
-    }
-
-    fn fail(&mut self, message: &str, at: &mut Moment) {
-        if self.failure.is_some() {
-            return;
-        }
-        self.tools.settle(&mut self.spans, at);
-        let (who, began) = (self.who(), self.calls.failures.as_ref());
-        self.failure = Some(Failure {
-            ts: began.map_or(at.ts(), |failures| failures.first_ts),
-            line: began.map_or(at.line, |failures| failures.first_line),
-            agent_name: who.agent.clone(),
-            session_id: who.session.clone(),
-            subagent_name: who.subagent.as_ref().map(|subagent| subagent.name.clone()),
-            message: message.into(),
-            prompt: self.prompt.clone(),
-            recent_actions: self.tools.recent.iter().cloned().collect(),
-            pending: self.pending(),
-        });
-    }
-
     /// The usage of a call that is counted already has come again.
     pub fn usage_repeated(&mut self, now: i64) {
         self.calls.mark_charged(now);
@@ -369,83 +272,5 @@ impl Agent {
     pub fn book(&mut self, charge: &Charge) {
         self.ledger.add(&charge.model, &charge.tally);
         self.circles.spend(&charge.tally);
-    }
-
-    /// Brings the timeline up to date with what the agent now waits for.
-    pub fn retime(&mut self, now: i64, window: i64) {
-        let step = self.step();
-        if step != self.timeline.step() {
-            self.timeline.turn_to(step.map(|step| (step, self.subject(step.wait))), now, window);
-        }
-    }
-
-    /// What holds the agent up. Of things that overlap, it is the first that is named here.
-    fn step(&self) -> Option<Step> {
-        let busy_since = self.busy_since?;
-        let step = |wait, since| Some(Step { wait, since, call: None });
-        if let Some(ask) = self.tools.asks.first() {
-            return step(
-                if ask.kind == AskKind::Permission { Wait::Permission } else { Wait::UserInput },
-                ask.since,
-            );
-        }
-        if let Some(tool) = self.foreground_tool() {
-            let wait = if tool.start.class == ToolClass::AskUser { Wait::UserInput } else { Wait::Tool };
-            return Some(Step { wait, since: tool.since(), call: Some(tool.span_id) });
-        }
-        match (self.calls.awaiting, self.calls.compacting_since) {
-            (Awaiting::Retry(since), _) => step(Wait::Retry, since),
-            (Awaiting::Call(since) | Awaiting::Stream(since), _) => step(Wait::Model, since),
-            (Awaiting::Turn(since), None) if !self.calls.are_announced => step(Wait::Model, since),
-            (Awaiting::Nothing, _) if self.busy_children > 0 => step(Wait::Subagent, busy_since),
-            (_, Some(since)) => step(Wait::Compaction, since),
-            (Awaiting::Nothing, None) if !self.tools.background.is_empty() => {
-                step(Wait::Tool, self.tools.background[0].since())
-            }
-            _ => step(Wait::Nothing, busy_since),
-        }
-    }
-
-    /// The longest-running tool that does work of its own. A look at a background command stands for that command.
-    fn foreground_tool(&self) -> Option<&Tool> {
-        let running = &self.tools.running;
-        let tool = running.iter().find(|tool| match tool.start.class {
-            ToolClass::Spawn | ToolClass::AgentPoll => self.busy_children == 0,
-            // Its completion is held back until the slowest call beside it ends.
-            ToolClass::File => {
-                running.iter().all(|other| matches!(other.start.class, ToolClass::File | ToolClass::Intent))
-            }
-            class => class != ToolClass::Intent,
-        })?;
-        Some(
-            self.tools.background.last().filter(|_| tool.start.class == ToolClass::ShellPoll).unwrap_or(tool),
-        )
-    }
-
-    /// What a wait is about.
-    fn subject(&self, wait: Wait) -> Option<String> {
-        let tool = self.foreground_tool();
-        match wait {
-            Wait::Permission | Wait::UserInput => match self.tools.asks.first() {
-                Some(ask) => ask.text.clone(),
-                None => tool?.start.argument.clone(),
-            },
-            Wait::Tool => tool.map(Tool::label).or_else(|| Some(self.tools.background.first()?.label())),
-            Wait::Model => self.calls.model.clone(),
-            Wait::Retry => self.calls.failures.as_ref().map(|failures| failures.latest.clone()),
-            Wait::Compaction | Wait::Subagent | Wait::Nothing => None,
-        }
-    }
-
-    fn pending(&self) -> Vec<String> {
-        let tools = self.tools.running.iter().chain(&self.tools.background).map(Tool::label);
-        let asks = self
-            .tools
-            .asks
-            .iter()
-            .map(|ask| format!("an answer to {}", ask.text.as_deref().unwrap_or("a question")));
-        let model = self.calls.model.as_deref().unwrap_or("the model");
-        let call = self.step().filter(|step| step.wait == Wait::Model).map(|_| format!("a call to {model}"));
-        tools.chain(asks).chain(call).collect()
     }
 }

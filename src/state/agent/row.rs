@@ -53,7 +53,7 @@ impl Agent {
             Wait::Subagent => (Status::Delegating, Some(waits_for.join(", "))),
             Wait::Tool => (Status::Tool, subject.map(|label| self.with_tool_notes(label))),
             Wait::Model | Wait::Nothing if self.is_planning => (Status::Planning, self.intent.clone()),
-            Wait::Nothing if self.calls.awaiting == Awaiting::Nothing && self.tools.recent.is_empty() => {
+            Wait::Nothing if self.calls.awaiting == Awaiting::Nothing && self.tools.calls == 0 => {
                 (Status::Waiting, None)
             }
             Wait::Model | Wait::Nothing => (Status::Thinking, self.hooks.news.clone()),

@@ -6,6 +6,7 @@ use super::snapshot::{FeatureRow, FeatureStatus};
 use crate::event::emission::feature_list::{Entry, ListChange, Listed, MAX_DESCRIPTION, MAX_FEATURES};
 use crate::event::emission::{FeatureDetails, FeatureFields, FeatureStep, Identifier, OMITTED};
 use crate::event::text::plain;
+use crate::order::Order;
 
 #[derive(Clone)]
 pub struct Feature {
@@ -179,7 +180,7 @@ impl Features {
             },
         };
         let mut rows: Vec<_> = self.all.iter().map(row).collect();
-        rows.sort_by_key(|row| row.feature_index);
+        rows.order_by_key(|row| row.feature_index);
         rows
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::event::emission::{Amount, BuildPace, BuildTiming};
+use crate::order::Order;
 
 /// How many of the latest passes the pace is taken from.
 const WINDOW: usize = 20;
@@ -66,7 +67,7 @@ impl Pace {
         let steps: Vec<_> =
             steps.map(|(a, b)| ((b.at - a.at) as f64, f64::from(b.count - a.count))).collect();
         let mut each: Vec<_> = steps.iter().map(|(ms, features)| ms / features).collect();
-        each.sort_by(|a, b| b.total_cmp(a));
+        each.order_by(|a, b| b.total_cmp(a));
         // One stall says little of the features to come; two are a pattern.
         let cap = if each.len() >= 4 { 2.0 * each[1] } else { f64::MAX };
         let weighted = steps.iter().zip(1..).map(|(&(ms, features), weight)| {

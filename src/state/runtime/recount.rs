@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use crate::event::record::{Owner, Report, Share, Shutdown};
 use crate::event::usage::{Charge, Money, Price, PriceSource, Tally};
+use crate::order::Order;
 use crate::state::session::MAIN;
 
 const UNKNOWN_MODEL: &str = "unknown";
@@ -149,7 +150,7 @@ impl Recount {
         let owed = self.owed(total, itemised);
         // A compaction's credits, where the runtime has put them among a model's.
         let mut excess = itemised.saturating_sub(owed).min(self.compactions.0);
-        charges.sort_by_key(|(payer, _)| *payer != Payer::Owner(Owner::Main));
+        charges.order_by_key(|(payer, _)| *payer != Payer::Owner(Owner::Main));
         for billed in charges.iter_mut().filter_map(|(_, charge)| credits_of(charge).as_mut()) {
             let taken = excess.min(billed.0);
             (billed.0, excess) = (billed.0 - taken, excess - taken);

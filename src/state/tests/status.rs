@@ -22,7 +22,8 @@ fn each_kind_of_work_has_its_status() {
         (Status::Tool, "bash: ls (+1 more)".into())
     );
     assert_eq!(status(run.end_tool("a", "")), (Status::Tool, "bash: pwd".into()));
-    assert_eq!(status(run.end_tool("b", "").bare("session.idle")).0, Status::Completed);
+    assert_eq!(status(run.end_tool("b", "")).0, Status::Thinking);
+    assert_eq!(status(run.bare("session.idle")).0, Status::Completed);
     assert_eq!(status(run.bare("session.compaction_start")).0, Status::Compacting);
     assert_eq!(status(run.bare("session.compaction_complete")).0, Status::Completed);
     assert_eq!(status(run.prompt().spawn("scout")), (Status::Delegating, "scout".into()));

@@ -1,0 +1,109 @@
+//! How an agent's work ends, and what is kept of a failure.
+
+use super::Agent;
+use crate::event::record::Event;
+use crate::state::output::{Ending, Moment};
+use crate::state::snapshot::Failure;
+
+/// How an agent's latest work ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Completed,
+    Failed(String),
+    Aborted,
+    /// Its runtime or its coordinator went away while it was at work.
+    Interrupted,
+}
+
+/// How a sub-agent's work will be known to end. The runtime tells of that only once, though one that
+/// runs in the background can be prompted again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    WillBeTold,
+    /// With the first turn in which it answers and calls no tool.
+    AtLastTurn,
+    WithThisTurn,
+}
+
+impl Agent {
+    pub(super) fn is_last_turn_ended_by(&mut self, event: &Event) -> bool {
+        match (event, self.end) {
+            (Event::SubagentStart(_), _) => self.end = End::WillBeTold,
+            (Event::Message { calls_tools: false, .. }, End::AtLastTurn) => self.end = End::WithThisTurn,
+            (Event::SubagentEnd { .. }, _) | (Event::TurnStart | Event::ToolStart(_), End::WithThisTurn) => {
+                self.end = End::AtLastTurn;
+            }
+            (Event::TurnEnd, End::WithThisTurn) => {
+                return self.is_busy() && self.busy_children == 0 && self.tools.background.is_empty();
+            }
+            _ => {}
+        }
+        false
+    }
+
+    pub(super) fn subagent_end(&mut self, error: Option<&String>, cancelled: bool, at: &mut Moment) {
+        // The runtime tells of a sub-agent's end once more, as cancelled, when the session disconnects.
+        let outcome = match error {
+            Some(error) => Some(Outcome::Failed(error.clone())),
+            None if self.outcome.is_some() => None,
+            None => Some(if cancelled { Outcome::Aborted } else { Outcome::Completed }),
+        };
+        self.leave(outcome, at);
+    }
+
+    /// Ends the work under way. `None` keeps the outcome that it has.
+    pub fn stop(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
+        match &outcome {
+            Some(Outcome::Failed(message)) => self.fail(message, at),
+            Some(Outcome::Interrupted) => self.fail("interrupted while at work", at),
+            Some(Outcome::Completed) => self.failure = None,
+            _ => {}
+        }
+        self.calls.settle(Ending::Unfinished, &mut self.spans, at);
+        self.calls.failures = None;
+        self.tools.abandon_all(&mut self.spans, at);
+        self.hooks.news = None;
+        (self.busy_since, self.intent, self.is_planning, self.only_compacts) = (None, None, false, false);
+        self.outcome = outcome.or(self.outcome.take());
+    }
+
+    /// Ends the work under way and the agent's own span.
+    pub fn leave(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
+        self.stop(outcome, at);
+        self.abandon_hooks(at);
+        self.calls.abandon_compaction(&mut self.spans, at);
+        let ending = match &self.outcome {
+            Some(Outcome::Failed(message)) => {
+                Ending::Failed { code: "error".into(), message: Some(message.clone()) }
+            }
+            Some(Outcome::Aborted | Outcome::Interrupted) => Ending::Unfinished,
+            _ => Ending::Done,
+        };
+        self.spans.close_own(ending, self.task.clone(), at);
+        (self.circles, self.tools.recent, self.prompt) = Default::default();
+    }
+
+    /// The outcome of being cut off now.
+    pub fn cut_off(&self) -> Option<Outcome> {
+        (self.is_busy() && !self.only_compacts).then_some(Outcome::Interrupted)
+    }
+
+    fn fail(&mut self, message: &str, at: &mut Moment) {
+        if self.failure.is_some() {
+            return;
+        }
+        self.tools.settle(&mut self.spans, at);
+        let (who, began) = (self.who(), self.calls.failures.as_ref());
+        self.failure = Some(Failure {
+            ts: began.map_or(at.ts(), |failures| failures.first_ts),
+            line: began.map_or(at.line, |failures| failures.first_line),
+            agent_name: who.agent.clone(),
+            session_id: who.session.clone(),
+            subagent_name: who.subagent.as_ref().map(|subagent| subagent.name.clone()),
+            message: message.into(),
+            prompt: self.prompt.clone(),
+            recent_actions: self.tools.recent.iter().cloned().collect(),
+            pending: self.pending(),
+        });
+    }
+}
