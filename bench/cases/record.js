@@ -8,7 +8,7 @@ const { checkLines, serve, threadMs } = require('../support/measure.js')
 const { asTeam, freshIds, loadMix } = require('../support/mix.js')
 const { inChild, inTurns, mapValues, printTable, printVerdict } = require('../support/turns.js')
 
-const EVENTS = 400_000
+const EVENTS = 300_000
 const WARM_UP = 30_000
 /** The loop gets a turn this often, or a contender that writes from it could never write. */
 const EVENTS_PER_TURN = 100

@@ -34,7 +34,11 @@ async function checkLines(file, count) {
  * @param {(job: any) => Promise<object>} measure
  */
 function serve(measure) {
-  void measure(JSON.parse(process.argv[2])).then((result) => console.log(JSON.stringify(result)))
+  // pino's worker doesn't keep the process alive by itself.
+  const alive = setTimeout(() => {}, 3_600_000)
+  void measure(JSON.parse(process.argv[2]))
+    .then((result) => console.log(JSON.stringify(result)))
+    .finally(() => clearTimeout(alive))
 }
 
 module.exports = { checkLines, serve, threadMs }

@@ -33,7 +33,8 @@ function inChild(file, job) {
     const child = spawnSync(process.execPath, [file, JSON.stringify({ dir, ...job })], { encoding: 'utf8' })
     if (child.status === 0) return JSON.parse(child.stdout)
     const isOutOfMemory =
-      /out of memory|Invalid string length/i.test(child.stderr) || child.signal === 'SIGKILL'
+      /out of memory|Invalid string length|"size" is out of range/i.test(child.stderr) ||
+      child.signal === 'SIGKILL'
     throw new Error(isOutOfMemory ? 'out of memory' : `${JSON.stringify(job)} failed:\n${child.stderr}`)
   })
 }
