@@ -188,8 +188,9 @@ impl Engine {
         let (agent, session) = (self.capturer.name(agent), self.capturer.name(session));
         if !self.handovers.is_empty() && !session.is_empty() {
             let handover = self.handovers.remove(&(agent.clone(), session.clone()));
-            // What the last batch knew goes first, or it would later replace this. An end needs none of it.
-            if let Some(baseline) = handover.filter(|_| !matches!(own, Own::SessionEnd { .. })) {
+            // What the last batch knew goes first, or it would later replace this. An end at rest needs none.
+            let is_end = matches!(own, Own::SessionEnd { .. });
+            if let Some(baseline) = handover.filter(|baseline| baseline.is_at_work || !is_end) {
                 self.batch.log_own(ts, &agent, &session, Own::Baseline(baseline));
             }
         }

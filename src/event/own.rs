@@ -173,6 +173,9 @@ pub struct Baseline {
     /// Whether the agent's latest work failed, so that an idle event that follows is no completion.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_failed: bool,
+    /// Whether the agent is still at work, so that it is interrupted if its runtime goes before it is idle.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_at_work: bool,
     /// Sub-agents that are still at work.
     pub subagents: Vec<Subagent>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

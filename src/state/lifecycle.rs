@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::State;
 use super::agent::{Agent, Outcome};
 use super::output::Moment;
-use crate::event::own::SessionEnd;
+use super::session::Session;
+use crate::event::own::{EndReason, SessionEnd};
 use crate::event::record::Record;
 
 /// A session that was at work when its runtime or its coordinator went away, and has not been prompted since.
@@ -27,16 +28,28 @@ impl State {
     }
 
     pub(super) fn end_session(&mut self, record: &Record, reason: SessionEnd, at: &mut Moment) {
-        let outcome: fn(&Agent) -> Option<Outcome> = match reason {
-            SessionEnd::Closed | SessionEnd::Deleted => |agent| agent.cut_off().map(|_| Outcome::Aborted),
-            SessionEnd::Detached => |_| None,
-            SessionEnd::RuntimeStopped | SessionEnd::RuntimeLost => Agent::cut_off,
-        };
         for index in self.by_id.get(record.session).cloned().unwrap_or_default() {
             self.update(index, at, |session, at| {
-                session.leave(outcome, at);
+                match reason {
+                    SessionEnd::Closed | SessionEnd::Deleted => {
+                        session.leave(|agent| agent.cut_off().map(|_| Outcome::Aborted), at);
+                    }
+                    SessionEnd::Detached => session.leave(|_| None, at),
+                    SessionEnd::RuntimeStopped => session.stop(at),
+                    SessionEnd::RuntimeLost => session.leave(Agent::cut_off, at),
+                }
                 session.ended = Some(reason);
                 session.interrupted_at.take_if(|_| reason == SessionEnd::Deleted);
+            });
+        }
+    }
+
+    pub(super) fn end_sessions(&mut self, reason: EndReason, at: &mut Moment) {
+        for index in 0..self.sessions.len() {
+            self.update(index, at, |session, at| match reason {
+                EndReason::Close => session.stop(at),
+                EndReason::Exit => session.leave(Agent::cut_off, at),
+                EndReason::NextBatch => session.leave(|_| None, at),
             });
         }
     }
@@ -57,15 +70,25 @@ impl State {
     }
 
     pub(super) fn interrupted_sessions(&self) -> Vec<InterruptedSession> {
-        let sessions = self.sessions.iter().enumerate().filter_map(|(index, session)| {
-            let (ts, who) = (session.interrupted_at?, session.who());
+        let row = |(session, ts): (&Session, i64)| InterruptedSession {
+            session_id: session.who().session.clone(),
+            agent_name: session.who().agent.clone(),
+            ts,
+        };
+        self.interrupted().map(row).collect()
+    }
+
+    /// The agent of the first session that a crash interrupted, rather than `close()` or `forceStop()`.
+    pub fn crashed_agent(&self) -> Option<&str> {
+        let (session, _) = self.interrupted().find(|(session, _)| !session.was_stopped)?;
+        Some(&session.who().agent)
+    }
+
+    fn interrupted(&self) -> impl Iterator<Item = (&Session, i64)> {
+        self.sessions.iter().enumerate().filter_map(|(index, session)| {
+            let ts = session.interrupted_at?;
             // One that went on under another agent's name has a later row.
-            (self.by_id.get(&who.session)?.last() == Some(&index)).then(|| InterruptedSession {
-                session_id: who.session.clone(),
-                agent_name: who.agent.clone(),
-                ts,
-            })
-        });
-        sessions.collect()
+            (self.by_id.get(&session.who().session)?.last() == Some(&index)).then_some((session, ts))
+        })
     }
 }

@@ -31,7 +31,6 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use self::agent::{Agent, Outcome};
 use self::build::Build;
 use self::clock::Clock;
 use self::diagnostics::{Diagnostics, Patient};
@@ -290,7 +289,7 @@ impl State {
             }
             Own::Features(change) => self.build.apply_change(change, at.now),
             Own::End { reason, losses } => {
-                self.leave_all(if *reason == EndReason::NextBatch { |_| None } else { Agent::cut_off }, at);
+                self.end_sessions(*reason, at);
                 self.losses = self.losses.zip(*losses, u64::saturating_add);
                 self.phase = BatchState::Finished;
                 self.traced.has_ended |= self.header.as_ref().is_some_and(|header| header.tracing.is_some());
@@ -330,15 +329,9 @@ impl State {
             // A log that something else wrote never has a last record, so only unfinished work tells of a crash.
             let has_crashed = (self.header.is_some() && !self.is_from_runtime()) || self.is_busy();
             let at = &mut self.clock.moment(self.latest.1, out);
-            self.leave_all(Agent::cut_off, at);
+            self.end_sessions(EndReason::Exit, at);
             self.end_pause(at);
             self.phase = if has_crashed { BatchState::Crashed } else { BatchState::Finished };
-        }
-    }
-
-    fn leave_all(&mut self, outcome: fn(&Agent) -> Option<Outcome>, at: &mut Moment) {
-        for index in 0..self.sessions.len() {
-            self.update(index, at, |session, at| session.leave(outcome, at));
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Session {
     pub inferred: Option<Box<Inferred>>,
     pub ended: Option<SessionEnd>,
     pub interrupted_at: Option<i64>,
+    /// Whether what interrupted it was its coordinator's own choice, and no crash.
+    pub was_stopped: bool,
     pub workspace: Option<Workspace>,
     extensions: Extensions,
     /// Sub-agents by their id, and by the id of the call that started them.
@@ -61,6 +63,7 @@ impl Session {
             inferred: None,
             ended: None,
             interrupted_at: None,
+            was_stopped: false,
             extensions: Extensions::default(),
             subagents: HashMap::default(),
             failed: HashMap::default(),
@@ -262,16 +265,26 @@ impl Session {
         for index in (0..self.agents.len()).rev() {
             let outcome = outcome(&self.agents[index]);
             if outcome == Some(Outcome::Interrupted) {
-                self.interrupted_at = Some(at.ts());
+                (self.interrupted_at, self.was_stopped) = (Some(at.ts()), false);
             }
             self.update(index, at, |agent, at| agent.leave(outcome, at));
         }
         self.is_open = false;
     }
 
+    /// Cuts its work off by its coordinator's own choice.
+    pub fn stop(&mut self, at: &mut Moment) {
+        let is_at_work = self.agents.iter().any(|agent| agent.cut_off().is_some());
+        self.leave(Agent::cut_off, at);
+        self.was_stopped |= is_at_work;
+    }
+
     pub fn baseline(&mut self, baseline: &Baseline, at: &mut Moment) {
         let main = &mut self.agents[MAIN];
         main.join(at.now);
+        if baseline.is_at_work {
+            main.work_on();
+        }
         main.failed_earlier |= baseline.has_failed && !main.is_busy();
         self.workspace = self.workspace.take().or_else(|| baseline.workspace.clone());
         if baseline.custom_agent.is_some() {
@@ -296,6 +309,7 @@ impl Session {
             totals: Some(totals),
             is_guess,
             has_failed: main.failed_earlier || matches!(main.outcome, Some(Outcome::Failed(_))),
+            is_at_work: main.cut_off().is_some(),
             subagents: subagents.collect(),
             last_calls: self.busy.iter().filter_map(|&index| self.agents[index].last_call()).collect(),
             workspace: self.workspace.clone(),

@@ -41,6 +41,8 @@ pub struct Agent {
     pub failure: Option<Failure>,
     /// Whether its latest work failed in an earlier batch. The idle event that follows can fall in this one.
     pub failed_earlier: bool,
+    /// Whether work that began in an earlier batch goes on. What it waits for is not known here.
+    works_on: bool,
     pub ledger: Ledger,
     pub context: Option<ContextUse>,
     prompt: Option<String>,
@@ -70,6 +72,7 @@ impl Agent {
             outcome: None,
             failure: None,
             failed_earlier: false,
+            works_on: false,
             ledger: Ledger::default(),
             context: None,
             prompt: None,

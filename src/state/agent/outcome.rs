@@ -62,7 +62,7 @@ impl Agent {
         self.calls.settle(Ending::Unfinished, &mut self.spans, at);
         self.calls.failures = None;
         self.tools.abandon_all(&mut self.spans, at);
-        self.hooks.news = None;
+        (self.hooks.news, self.works_on) = (None, false);
         (self.busy_since, self.intent, self.is_planning, self.only_compacts) = (None, None, false, false);
         self.outcome = outcome.or(self.outcome.take());
     }
@@ -85,7 +85,12 @@ impl Agent {
 
     /// The outcome of being cut off now.
     pub fn cut_off(&self) -> Option<Outcome> {
-        (self.is_busy() && !self.only_compacts).then_some(Outcome::Interrupted)
+        (self.works_on || (self.is_busy() && !self.only_compacts)).then_some(Outcome::Interrupted)
+    }
+
+    /// It was at work when the batch before ended.
+    pub fn work_on(&mut self) {
+        (self.works_on, self.outcome) = (true, None);
     }
 
     fn fail(&mut self, message: &str, at: &mut Moment) {
