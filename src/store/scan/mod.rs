@@ -25,6 +25,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+pub use decode::is_plain;
 pub use error::{Cause, ScanError};
 pub use skipped::Skipped;
 

@@ -38,6 +38,18 @@ fn marks_line_ends_and_blank_lines_are_no_damage() {
 }
 
 #[test]
+fn utf16_torn_at_any_byte_loses_only_the_torn_record() {
+    let text = format!("{}\r\n{}\r\n", tool(3, r#"{"a":"──一 ∀ 笀 é😀 { }"}"#), usage(4));
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let [first, torn, rest] =
+            [usage(1) + "\r\n", usage(2), text.clone()].map(|part| utf16_bytes(&part, order));
+        for kept in 1..torn.len() - 1 {
+            assert_eq!(outline([&first, &torn[..kept], &rest].concat()), "e1@1 e3@2 e4@3 [2]", "{kept}");
+        }
+    }
+}
+
+#[test]
 fn utf16_reads_in_both_orders_with_and_without_a_mark() {
     let record = tool(1, r#"{"a":"é😀"}"#);
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
