@@ -105,6 +105,12 @@ describe('.squad/config.json', () => {
     assert.match(warnings.join('\n'), /config\.json: .*`slowAfterMs`.*\n.*config\.json: .*redact\[0\]/)
   })
 
+  test('takes a slip in `capture` for the most private level', async () => {
+    const { header, warnings } = await withConfig({ observe: { capture: 'metdata' } })
+    assert.equal(header.capture, 'metadata')
+    assert.match(warnings.join(), /`capture`.*metdata.*`metadata` is used/)
+  })
+
   test("can't move the log, send it anywhere or lessen its privacy", async () => {
     const elsewhere = scratch()
     const observeKey = {

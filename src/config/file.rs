@@ -22,6 +22,13 @@ pub fn read(path: &Path) -> (Options, Vec<String>) {
         problems.push(problem);
         Map::new()
     });
+    if let Some(capture) = keys.get_mut("capture").filter(|capture| !capture.is_null())
+        && let Err(problem) = options::parse::<Capture>(capture.clone())
+    {
+        // A slip in a request for privacy must not give less of it.
+        problems.push(format!("under `observe`, `capture`: {problem}; `metadata` is used"));
+        *capture = "metadata".into();
+    }
     keys.retain(|key, value| {
         let checked = if TRUSTED.contains(&key.as_str()) {
             options::parse::<Options>(Value::Object(Map::from_iter([(key.clone(), value.clone())]))).map(drop)
@@ -76,7 +83,7 @@ pub(super) fn text(path: &Path) -> io::Result<String> {
 }
 
 /// JSON as editors save it: UTF-8 or UTF-16, with or without a byte order mark.
-pub fn decode(bytes: &[u8]) -> String {
+fn decode(bytes: &[u8]) -> String {
     let encoding = match bytes {
         [0, _, ..] => encoding_rs::UTF_16BE,
         [_, 0, ..] => encoding_rs::UTF_16LE,

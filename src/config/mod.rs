@@ -3,7 +3,8 @@
 pub mod budget;
 pub mod build;
 pub mod export;
-pub mod file;
+mod file;
+pub mod git;
 pub mod options;
 pub mod units;
 
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use self::budget::Budget;
+use self::git::worktree_root;
 pub use self::options::{Capture, Options, Rate, RetentionOptions};
 
 pub const DEFAULT_SLOW_AFTER_MS: u64 = 30_000;
@@ -101,13 +103,4 @@ pub fn config_path(cwd: &Path) -> PathBuf {
 /// `path` as seen from `cwd`, without `.` steps.
 pub fn absolute(cwd: &Path, path: impl AsRef<Path>) -> PathBuf {
     cwd.join(path).components().collect()
-}
-
-/// The nearest ancestor with a `.git` (a folder, or the file of a linked worktree), else `cwd`.
-pub fn worktree_root(cwd: &Path) -> PathBuf {
-    enclosing_worktree(cwd).unwrap_or(cwd).to_owned()
-}
-
-pub fn enclosing_worktree(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|dir| dir.join(".git").exists())
 }

@@ -1,4 +1,4 @@
-//! Durations and sizes as people write them. The unit is never guessed.
+//! Durations, sizes and dollars as people write them. The unit is never guessed.
 
 use std::time::Duration;
 
@@ -35,6 +35,14 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     measure(&text.to_ascii_lowercase(), BYTES).map_err(|fault| {
         format!("{text:?} {fault}: write a number and one of B, KB, MB, GB, TB, KiB, MiB, GiB or TiB, such as 500MB")
     })
+}
+
+/// Reads `5`, `2.50` or `$2.50`.
+pub fn parse_usd(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse().ok();
+    amount
+        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
+        .ok_or("expected US dollars from 0 up, such as 2.50")
 }
 
 /// A decimal number times its unit, exactly, rounded down.

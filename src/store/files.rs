@@ -15,25 +15,37 @@ pub(super) fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) ->
 
 /// Opens a regular file, and nothing else. A file that this creates is 0600.
 pub(super) fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::OpenOptionsExt;
-        // Without O_NONBLOCK, opening a named pipe would wait for its other end.
-        options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-    }
-    #[cfg(windows)]
-    {
-        use std::os::windows::fs::OpenOptionsExt;
-        const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
-        options.custom_flags(FILE_FLAG_OPEN_REPARSE_POINT);
-    }
-    let error = match options.open(path) {
+    let error = match open_unless_linked(path, options) {
         Ok(file) if file.metadata().map_err(failed("open", path))?.is_file() => return Ok(file),
         _ if path.is_symlink() => io::Error::other("it is a symbolic link, which is never followed"),
         Ok(_) => io::Error::other("it is not a regular file"),
         Err(error) => error,
     };
     Err(failed("open", path)(error))
+}
+
+#[cfg(unix)]
+fn open_unless_linked(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    // Without O_NONBLOCK, opening a named pipe would wait for its other end.
+    options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+#[cfg(windows)]
+fn open_unless_linked(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    // The flag that follows no link would also bypass what holds a cloud or deduplicated file's content.
+    if path.is_symlink() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    // A name is refused for the moment in which another process removes it, as a lock's holder does.
+    for _ in 0..20 {
+        match options.open(path) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+            opened => return opened,
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    options.open(path)
 }
 
 /// Opens a regular file for reading, if there is one.

@@ -11,8 +11,10 @@ use std::time::SystemTime;
 use super::batch_id::BatchId;
 pub use super::files::is_same_file;
 use super::files::{Draft, failed, open_if_present, open_regular, remove_if_present, sync_folder};
+use super::scan::is_plain;
 use super::tail;
-use crate::config::{Settings, enclosing_worktree, worktree_root};
+use crate::config::Settings;
+use crate::config::git::{enclosing_worktree, worktree_root};
 use crate::order::Order;
 
 pub(super) const LOG: &str = ".jsonl";
@@ -51,7 +53,7 @@ impl Folder {
         Self { dir: dir.components().collect(), created: Arc::default() }
     }
 
-    pub fn default_for(cwd: &Path) -> Self {
+    fn default_for(cwd: &Path) -> Self {
         Self::at(worktree_root(cwd).join(".squad").join("logs"))
     }
 
@@ -104,11 +106,25 @@ impl Folder {
         refuse_cloned_links(&self.dir, &mut { MAX_LINKS }).map_err(failed("use the log folder", &self.dir))
     }
 
+    /// Fails for a log that was saved in a form that lines can't be added to, though it can be read.
+    pub fn check_appendable(&self, id: &BatchId) -> Result<(), String> {
+        let mut head = Vec::new();
+        // A log that can't be read fails where its records are.
+        if let Ok(Some(log)) = open_if_present(&self.log_path(id)) {
+            let _ = log.take(4).read_to_end(&mut head);
+        }
+        if is_plain(&head) { Ok(()) } else { Err("its log is compressed or UTF-16, not plain UTF-8".into()) }
+    }
+
     /// Opens the log to read (from its start) and append, ending with a whole line. An archived
     /// batch is unpacked first. The caller holds the batch's lock.
     pub fn open_log(&self, id: &BatchId) -> io::Result<File> {
         let path = self.log_path(id);
-        if fs::symlink_metadata(&path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+        let is_absent = match fs::symlink_metadata(&path) {
+            Ok(log) => log.is_file() && log.len() == 0,
+            Err(error) => error.kind() == io::ErrorKind::NotFound,
+        };
+        if is_absent {
             self.restore(id)?;
         }
         // A handle of its own, since on Windows one that appends can't shorten the file.

@@ -3,17 +3,18 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 const BLOCK: u64 = 64 * 1024;
 
-/// Makes the file end with a whole line. A kill leaves half a record, and a power cut can leave
-/// zeros; both go. A whole record that lacks only its newline gets it.
+/// Makes the file end with a line feed. A kill leaves half a record, and a power cut can leave zeros; both go.
+/// Any other last line may hold a record, so it stays.
 pub(super) fn mend(mut file: &File) -> io::Result<()> {
     let length = file.metadata()?.len();
     let end = after_last(file, length, |block| block.iter().rposition(|&byte| byte != 0))?;
     let start = after_last(file, end, |block| memchr::memrchr(b'\n', block))?;
-    if start < end && is_whole_record(file, start, end)? {
+    if start < end && !is_torn(file, start, end)? {
         file.set_len(end)?;
         file.seek(SeekFrom::Start(end))?;
         file.write_all(b"\n")?;
@@ -39,13 +40,15 @@ fn after_last(mut file: &File, mut end: u64, find: impl Fn(&[u8]) -> Option<usiz
     Ok(0)
 }
 
-fn is_whole_record(mut file: &File, start: u64, end: u64) -> io::Result<bool> {
+/// Whether the line is the start of an object, and nothing else.
+fn is_torn(mut file: &File, start: u64, end: u64) -> io::Result<bool> {
     let mut first = [0];
     file.seek(SeekFrom::Start(start))?;
     file.read_exact(&mut first)?;
     let line = BufReader::new(first.as_slice().chain(file).take(end - start));
-    match serde_json::from_reader::<_, IgnoredAny>(line) {
+    match IgnoredAny::deserialize(&mut serde_json::Deserializer::from_reader(line)) {
         Err(error) if error.is_io() => Err(error.into()),
-        parsed => Ok(parsed.is_ok() && first == *b"{"),
+        Err(error) => Ok(first == *b"{" && error.column() as u64 >= end - start),
+        Ok(_) => Ok(false),
     }
 }

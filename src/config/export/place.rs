@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use crate::config::enclosing_worktree;
-use crate::config::file::text;
+use crate::config::git::GitDirs;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Checkout {
@@ -13,28 +12,15 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// Reads git's own files, since git itself may be missing or slow.
     pub fn of(cwd: &Path) -> Self {
-        let Some(root) = enclosing_worktree(cwd) else { return Self::default() };
-        let line = |file: &Path| text(file).ok().map(|text| text.trim().to_owned());
-        let dot_git = root.join(".git");
-        let linked = line(&dot_git).and_then(|link| Some(root.join(link.strip_prefix("gitdir: ")?)));
-        let own = linked.unwrap_or(dot_git);
-        let common = own.join(line(&own.join("commondir")).unwrap_or_default());
-        Self {
-            repository: line(&common.join("config")).and_then(|config| origin(&config)),
-            branch: line(&own.join("HEAD"))
-                .and_then(|head| Some(head.strip_prefix("ref: refs/heads/")?.into())),
-        }
+        let Some(git) = GitDirs::around(cwd) else { return Self::default() };
+        let origin = git.remotes().into_iter().find(|(name, _)| name == "origin");
+        Self { repository: origin.and_then(|(_, url)| repository(&url)), branch: git.branch() }
     }
 }
 
-/// The last two steps of the path of the remote `origin`, which leaves out its host and any credentials.
-fn origin(config: &str) -> Option<String> {
-    let section = config.lines().map(str::trim).skip_while(|line| *line != r#"[remote "origin"]"#).skip(1);
-    let mut settings =
-        section.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-    let url = settings.find(|(key, _)| key.trim() == "url")?.1.trim();
+/// The last two steps of a remote's path, which leaves out its host and any credentials.
+fn repository(url: &str) -> Option<String> {
     let path = match url.split_once("://") {
         Some((_, rest)) => rest.rsplit('@').next()?.split_once('/')?.1,
         None => url.rsplit(':').next()?,
@@ -71,16 +57,17 @@ mod tests {
             ("git@example.com:acme/shop.git", "acme/shop"),
             ("ssh://git@example.com:22/group/acme/shop/", "acme/shop"),
         ] {
-            let config = format!("[remote \"fork\"]\n\turl = x:y/z\n[remote \"origin\"]\n\turl = {url}\n");
-            assert_eq!(origin(&config).as_deref(), Some(name), "{url}");
+            assert_eq!(repository(url).as_deref(), Some(name), "{url}");
         }
     }
 
     #[test]
     fn a_linked_worktree_has_its_own_branch_and_the_common_remote() {
         let dir = tempfile::tempdir().unwrap();
+        let config =
+            "[remote \"fork\"]\n\turl = x:y/z\n[remote \"origin\"]\n\turl = git@example.com:acme/shop.git\n";
         for (file, content) in [
-            ("main/.git/config", "[remote \"origin\"]\nurl = git@example.com:acme/shop.git\n"),
+            ("main/.git/config", config),
             ("main/.git/worktrees/side/HEAD", "ref: refs/heads/fix/cart\n"),
             ("main/.git/worktrees/side/commondir", "../..\n"),
             ("side/.git", "gitdir: ../main/.git/worktrees/side\n"),

@@ -1,13 +1,13 @@
 //! Whether a session was run in a repository: in any of its worktrees, even one that has since been removed.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::config::enclosing_worktree;
+use crate::config::git::{GitDirs, worktree_root};
 use crate::event::adapter::runtime::Place;
 
 pub struct Repository {
-    /// The worktree that we are in; outside git, the current folder.
+    /// The worktree that we are in; outside git, the current folder. It is shown to users, so it is not
+    /// resolved: on Windows that would put `\\?\` before it.
     root: PathBuf,
     /// The `.git` folder that all its worktrees share.
     common: Option<PathBuf>,
@@ -19,24 +19,14 @@ pub struct Repository {
 
 impl Repository {
     pub fn around(cwd: &Path) -> Self {
-        let cwd = resolved(cwd);
-        let worktree = enclosing_worktree(&cwd);
-        let common = worktree.and_then(common_dir);
-        let entries = common.iter().filter_map(|common| fs::read_dir(common.join("worktrees")).ok());
-        let linked = entries
-            .flatten()
-            .flatten()
-            .filter_map(|entry| Some(resolved(pointer(&entry.path(), "gitdir", "")?.parent()?)));
-        let config = common.as_ref().and_then(|common| fs::read_to_string(common.join("config")).ok());
-        let remotes = config.iter().flat_map(|config| config.lines()).filter_map(|line| {
-            let (_, url) = line.split_once('=').filter(|(key, _)| key.trim() == "url")?;
-            Some(url.trim().trim_end_matches('/').trim_end_matches(".git").to_lowercase())
-        });
+        let git = GitDirs::around(&resolved(cwd));
+        let remote =
+            |(_, url): (_, String)| url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
         Self {
-            root: worktree.unwrap_or(&cwd).into(),
-            linked: linked.collect(),
-            remotes: remotes.collect(),
-            common,
+            root: worktree_root(cwd).into(),
+            linked: git.iter().flat_map(GitDirs::linked_worktrees).map(|path| resolved(&path)).collect(),
+            remotes: git.iter().flat_map(GitDirs::remotes).map(remote).collect(),
+            common: git.map(|git| resolved(&git.common)),
         }
     }
 
@@ -47,7 +37,7 @@ impl Repository {
     pub fn holds(&self, place: &Place) -> bool {
         let dir = resolved(Path::new(&place.dir));
         if self.common.is_none() {
-            return dir.starts_with(&self.root);
+            return dir.starts_with(resolved(&self.root));
         }
         let is_linked = || self.linked.iter().any(|worktree| dir.starts_with(worktree));
         let is_remote = |name: &String| {
@@ -56,20 +46,9 @@ impl Repository {
             };
             self.remotes.iter().any(has_name)
         };
-        enclosing_worktree(&dir).and_then(common_dir) == self.common
+        GitDirs::around(&dir).map(|git| resolved(&git.common)) == self.common
             || (!dir.exists() && (is_linked() || place.repository.as_ref().is_some_and(is_remote)))
     }
-}
-
-fn common_dir(worktree: &Path) -> Option<PathBuf> {
-    let git = worktree.join(".git");
-    let own = if git.is_dir() { git } else { pointer(worktree, ".git", "gitdir:")? };
-    Some(resolved(&pointer(&own, "commondir", "").unwrap_or(own)))
-}
-
-/// The path that one of git's one-line files holds after `prefix`.
-fn pointer(dir: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
-    Some(dir.join(fs::read_to_string(dir.join(file)).ok()?.strip_prefix(prefix)?.trim()))
 }
 
 /// Without links, as far as the path exists.

@@ -70,7 +70,11 @@ fn reopening_mends_the_tail_and_appends() {
         ("{}\n".into(), "{}\n".into()),
         ("{\"a\":".into(), String::new()),
         ("{}\n{\"a\":{}".into(), "{}\n".into()),
-        ("{}\n12".into(), "{}\n".into()),
+        ("{}\n{\"a\":1.".into(), "{}\n".into()),
+        ("{\n  \"a\": 1\n}".into(), "{\n  \"a\": 1\n}\n".into()),
+        ("\u{feff}{}".into(), "\u{feff}{}\n".into()),
+        ("{}\r{}\r".into(), "{}\r{}\r\n".into()),
+        (format!("{{\"a\":\"torn{record}"), format!("{{\"a\":\"torn{record}\n")),
         (format!("{{}}\n{zeros}"), "{}\n".into()),
         (format!("{{}}\n{}{zeros}", &record[..150_000]), "{}\n".into()),
         (format!("{{}}\n{record}"), format!("{{}}\n{record}\n")),
@@ -94,6 +98,8 @@ fn reopening_unpacks_an_archive_and_leaves_a_damaged_one_alone() {
     assert_eq!(folder.regular_files().unwrap().len(), 2, "the archive and the .gitignore");
 
     fs::write(&archive, packed).unwrap();
+    // An empty log must not hide it.
+    fs::write(folder.log_path(&id("b")), "").unwrap();
     assert_eq!(io::read_to_string(folder.open_log(&id("b")).unwrap()).unwrap(), "{\"n\":1}\n");
     assert!(!archive.exists());
 }

@@ -93,7 +93,9 @@ impl Log {
                 [self.folder.log_path(&id), self.folder.archive_path(&id)].into_iter().find(holds_records);
             let past = match existing {
                 Some(_) if number > 1 => continue,
-                existing => existing.map(|path| read(&path)).transpose(),
+                existing => existing
+                    .map(|path| self.folder.check_appendable(&id).and_then(|()| read(&path)))
+                    .transpose(),
             };
             match past {
                 Ok(past) => {
