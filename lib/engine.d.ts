@@ -300,11 +300,7 @@ freedBytes: number,
 /**
  * By how many bytes the files that stay still exceed `maxSize`; 0 if they fit or there is no limit.
  */
-overLimitBytes: number,
-/**
- * Whether the run was stopped before its end. The next one finishes the job.
- */
-cancelled: boolean, };
+overLimitBytes: number, };
 
 /**
  * `live`: an observer is writing the batch. `changed`: the file changed during the cleanup.

@@ -100,9 +100,7 @@ impl<'a> Changes<'a> {
 
     pub fn fail(&mut self, id: Option<&BatchId>, error: &io::Error) {
         // After a cancel, the error is only the way out.
-        if self.run.is_cancelled() {
-            self.report.cancelled = true;
-        } else {
+        if !self.run.is_cancelled() {
             self.report
                 .errors
                 .push(Failure { batch_id: id.map(BatchId::to_string), message: error.to_string() });

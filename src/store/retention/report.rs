@@ -23,8 +23,6 @@ pub struct Report {
     /// By how many bytes the files that stay still exceed `maxSize`; 0 if they fit or there is no limit.
     #[cfg_attr(test, ts(type = "number"))]
     pub over_limit_bytes: u64,
-    /// Whether the run was stopped before its end. The next one finishes the job.
-    pub cancelled: bool,
 }
 
 /// One change to one file.

@@ -33,7 +33,7 @@ fn by_default_an_old_log_is_archived_byte_for_byte_with_its_time_and_nothing_is_
             "dir": logs.folder.path(), "dryRun": false, "skipped": [], "errors": [],
             "actions": [{ "action": "archive", "batchId": "old", "file": "old.jsonl",
                           "bytesBefore": damaged.len(), "bytesAfter": archive.len() }],
-            "freedBytes": size - logs.size(), "overLimitBytes": 0, "cancelled": false,
+            "freedBytes": size - logs.size(), "overLimitBytes": 0,
         })
     );
     assert_eq!(logs.clean().actions, []);

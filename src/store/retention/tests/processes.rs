@@ -120,7 +120,8 @@ fn a_cleanup_that_waits_for_another_can_be_cancelled() {
     let _first = Cleaner::start(&logs, "created").until("paused");
     let cancel = &AtomicBool::new(false);
     let on_progress = &|_: Progress| cancel.store(true, Ordering::Relaxed);
-    assert!(cleanup(&logs.folder, &Policy::default(), Run { cancel, on_progress, ..run() }).cancelled);
+    let report = cleanup(&logs.folder, &Policy::default(), Run { cancel, on_progress, ..run() });
+    assert!(cancel.load(Ordering::Relaxed) && report.actions.is_empty() && report.errors.is_empty());
 }
 
 #[test]
