@@ -120,6 +120,17 @@ test('status --watch follows a build, and says so when its process dies', async 
   assert.equal(JSON.parse((await json.ended).stdout.trimEnd().split('\n').at(-1)).status, 'crashed')
 })
 
+test('status --full lists every feature', async (t) => {
+  const list = featureFile()
+  list.write(...Array(30).fill(false))
+  const { observer, log } = observeBuild(t, { build: { featureList: list.file } })
+  await observer.close()
+  const listed = async (...flags) =>
+    (await run(['status', log, ...flags])).stdout.match(/^ {2}[○●] /gm).length
+  assert.ok((await listed()) < 30)
+  assert.equal(await listed('--full'), 30)
+})
+
 test('status says when a batch is no build', async (t) => {
   const { observer, log } = observe(t)
   await observer.close()

@@ -102,6 +102,7 @@ describe('--copilot', () => {
     for (const args of ['cleanup --copilot', 'list --copilot --dir logs', 'list --all']) {
       assert.equal((await run(args.split(' '), options)).code, 2, args)
     }
+    assert.doesNotMatch((await run(['help', 'cleanup'])).stdout, /--copilot|--all/)
   })
 
   test("lists the figures of each session's summary, names a damaged one, and changes nothing", async () => {
@@ -132,9 +133,13 @@ describe('--copilot', () => {
     }
     assert.equal(batches.find(({ batchId }) => batchId === 'damaged').state, null)
     assert.match(stderr, /damaged.events\.jsonl/)
-    await run(['summary', '--copilot', 'cli-team'], options)
-    await run(['cleanup', '--dir', path.dirname(files[0]), '--archive-after', '0s'], options)
+    await runJson(['summary', '--copilot', 'cli-team'], options)
     assert.deepEqual(survey(home), before)
+    const { skipped } = await runJson(
+      ['cleanup', '--dir', path.dirname(files[0]), '--delete-after', '0s'],
+      options,
+    )
+    assert.deepEqual(skipped, [{ file: 'events.jsonl', reason: 'foreign' }])
   })
 })
 

@@ -127,3 +127,15 @@ test('it never overwrites its input or a live log, and a failure leaves no file'
   assert.deepEqual(fs.readFileSync(log), before)
   assert.deepEqual(fs.readdirSync(dir), files)
 })
+
+test('a flag that would have no effect is wrong usage', async () => {
+  const log = logFile([['session.idle']])
+  for (const [flags, advice] of [
+    [['-o', 'copy.jsonl', '--content'], /--capture standard/],
+    [['--capture', 'standard'], /--output/],
+  ]) {
+    const { code, stderr } = await run(['export', log, ...flags])
+    assert.equal(code, 2)
+    assert.match(stderr, advice)
+  }
+})

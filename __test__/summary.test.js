@@ -128,6 +128,9 @@ describe('the gate', () => {
     ...spawn('b', 'subagent.completed'),
     IDLE,
   ]
+  const PROMPT = ['user.message']
+  const end = (reason, droppedEvents = 0) => ['observe.end', { reason, losses: { droppedEvents } }]
+  const gone = (reason) => ['observe.session_end', { reason }]
   const cases = [
     ['a cost at the limit', [call(), IDLE], '--max-cost=0.0028'],
     ['a batch without a call', [['user.message'], IDLE], '--max-cost=0'],
@@ -135,11 +138,34 @@ describe('the gate', () => {
     ['a cost just above it', [call(), IDLE], '--max-cost=0.002799', /\$0\.0028 is above \$0\.002799/],
     ['an unknown cost', [call({ model: 'home-made' }), IDLE], '--max-cost=9', /cost is unknown/],
     ['a partial cost', [call(), call({ model: 'home-made' }), IDLE], '--max-cost=9', /cost is partial/],
+    ['an empty file', '', '--max-cost=9', /--max-cost: the cost is unknown without any record/],
+    ['a damaged line', `${linesOf([call()])}\n{"ts":1,"ty\n`, '--max-cost=9', /in doubt \(1 damaged line\)/],
+    ['dropped events', [call(), end('close', 2)], '--max-cost=9', /in doubt \(2 dropped events\)/],
+    [
+      'a bad token count',
+      [call({ cacheWriteTokens: '9' })],
+      '--max-cost=9',
+      /in doubt \(1 bad token count\)/,
+    ],
     ['an error', FAILING, '--fail-on=error', /Ripley failed: quota exceeded/],
     ['an error that was not asked about', FAILING, '--fail-on=crash,mismatch'],
     ['an error that the agent got over', [...FAILING, ['user.message'], call(), IDLE], '--fail-on=error'],
     ['a sub-agent that failed and was run again', retried, '--fail-on=error'],
     ['a log that stops mid-work', FAILING.slice(0, 3), '--fail-on=error,crash', /--fail-on crash/],
+    ['a close() in mid-work', [PROMPT, end('close')], '--fail-on=crash'],
+    ['a forceStop() in mid-work', [PROMPT, gone('runtime_stopped'), end('close')], '--fail-on=crash'],
+    ['an exit in mid-work', [PROMPT, end('exit')], '--fail-on=crash', /Ripley was at work when/],
+    [
+      'a runtime that died',
+      [PROMPT, gone('runtime_lost'), end('close')],
+      '--fail-on=crash',
+      /Ripley was at work/,
+    ],
+    [
+      'a session that was resumed after that',
+      [PROMPT, gone('runtime_lost'), PROMPT, end('close')],
+      '--fail-on=crash',
+    ],
     ['a mismatch', [call(), IDLE, shutdown], '--fail-on=mismatch', /usage of Ripley differs/],
   ]
   for (const [name, events, flag, reason] of cases) {
@@ -250,6 +276,7 @@ describe('what it reads', () => {
     await observer.flush()
     fs.appendFileSync(log, '{"ts":1,"agent":"Rip')
     assert.equal((await run(['summary', log])).stderr, '')
+    assert.equal((await run(['replay', log, '--speed', 'max'])).stderr, '')
     assert.equal((await summarize(log)).health.skippedLines, 0)
   })
 

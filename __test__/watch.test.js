@@ -81,7 +81,7 @@ test('several logs make one table, with their totals added up', async (t) => {
   const dir = scratch()
   const logs = ['credits', 'team'].map((name) => recordings.write(name, dir))
   const [one, other] = await Promise.all(logs.map(summarize))
-  const watcher = watch(t, [...logs, logs[0], '--json'])
+  const watcher = watch(t, [...logs, `${dir}/../${path.basename(dir)}/credits.jsonl`, '--json'])
   await watcher.ended
   const { agents, totals } = watcher.latest()
   assert.deepEqual(agents, [...one.agents, ...other.agents])

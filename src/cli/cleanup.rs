@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use super::context::Context;
-use super::{Outcome, Stop};
+use super::{Outcome, Stop, copilot};
 use crate::config::options::{Age, Size};
 use crate::config::units::{parse_duration, parse_size};
 use crate::engine::cleanup::{Cleanup, Request};
-use crate::event::text::{bytes, counted};
-use crate::render::{Line, Style, Tone};
+use crate::event::text::bytes;
+use crate::render::{Line, Tone};
 use crate::store::retention::{Action, ActionKind, DeleteReason, Progress, Report, SkipReason};
 
 /// Archive old logs, and delete them if asked
 #[derive(clap::Args)]
+#[command(args = copilot::hidden_flags())]
 #[command(after_help = "\
 Examples:
   squad-observe cleanup                                 Archive logs older than a day
@@ -59,24 +60,16 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if args.json {
         context.write_json(&report)?;
     } else {
-        write(&closing_lines(&report), context)?;
+        context.write_lines(&closing_lines(&report))?;
     }
-    report.errors.iter().try_for_each(|error| context.note(&error.message))?;
-    match report.errors.len() as u64 {
-        0 => Ok(()),
-        errors => Err(Stop::Failed(format!("the cleanup had {}", counted(errors, "error")))),
-    }
-}
-
-fn write(lines: &[Line], context: &Context) -> Outcome {
-    context.write(Line::paint_all(lines, Style::new(context.terminal().color)))
+    context.stop_with(Stop::Failed, report.errors.into_iter().map(|error| error.message).collect())
 }
 
 fn show(progress: Progress, args: &Args, context: &Context) -> Outcome {
     let (doing, log, done, total) = match progress {
         Progress::Waiting => return context.note("waiting for another cleanup of this folder"),
         Progress::Done(_) if args.json => return Ok(()),
-        Progress::Done(action) => return write(&[action_line(action, args.dry_run)], context),
+        Progress::Done(action) => return context.write_lines(&[action_line(action, args.dry_run)]),
         Progress::Summarizing { log, done, total } => ("Summarizing", log, done, total),
         Progress::Compressing { log, done, total } => ("Compressing", log, done, total),
         Progress::Verifying { log, done, total } => ("Verifying", log, done, total),

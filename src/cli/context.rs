@@ -11,7 +11,7 @@ use crate::engine::work::Outlet;
 use crate::event::interpret::Rules;
 use crate::event::text::is_unsafe;
 use crate::render::table::Size;
-use crate::render::{Frame, Surface};
+use crate::render::{Frame, Line, Style, Surface};
 use crate::store::copilot::Sessions;
 use crate::store::folder::Folder;
 
@@ -70,17 +70,29 @@ impl<'a> Context<'a> {
         Ok(self.outlet.send("stdout", text)?)
     }
 
-    pub fn write_lines(&self, lines: &[String]) -> Outcome {
-        self.write(lines.iter().flat_map(|line| [line, "\n"]).collect::<String>())
+    pub fn write_lines(&self, lines: &[Line]) -> Outcome {
+        self.write(Line::paint_all(lines, Style::new(self.terminal().color)))
     }
 
     pub fn write_json(&self, value: &impl Serialize) -> Outcome {
         self.write(serde_json::to_string_pretty(value).expect("plain data") + "\n")
     }
 
+    /// For a command that prints one value after another.
+    pub fn write_json_line(&self, value: &impl Serialize) -> Outcome {
+        self.write(serde_json::to_string(value).expect("plain data") + "\n")
+    }
+
     /// One line on standard error, under the command's name.
     pub fn note(&self, message: &str) -> Outcome {
         Ok(self.outlet.send("stderr", note_line(message))?)
+    }
+
+    /// Ends the command with a line for each reason, if there is any.
+    pub fn stop_with(&self, stop: fn(String) -> Stop, mut reasons: Vec<String>) -> Outcome {
+        let Some(last) = reasons.pop() else { return Ok(()) };
+        reasons.iter().try_for_each(|reason| self.note(reason))?;
+        Err(stop(last))
     }
 
     /// What frames are rendered for. One row is left for the cursor.
@@ -113,6 +125,11 @@ impl<'a> Context<'a> {
             _ => format!("{} MB", done_bytes / 1_000_000),
         };
         Ok(self.outlet.send("progress", format!("{doing}: {amount}"))?)
+    }
+
+    /// What a long read asks now and then. It shows the progress, and is false after Ctrl-C.
+    pub fn go_on(&self) -> impl Fn(u64, Option<u64>) -> bool {
+        |done, total| self.progress("Reading", done, total).is_ok()
     }
 
     /// Ends early on Ctrl-C.

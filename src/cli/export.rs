@@ -9,8 +9,9 @@ use super::{Outcome, Stop};
 use crate::config::{Capture, absolute};
 use crate::event::recapture::Recapturer;
 use crate::event::text::counted;
-use crate::render::{Line, Style};
+use crate::render::Line;
 use crate::store::copy::CopyFile;
+use crate::store::scan::Access;
 
 const BLOCK_BYTES: usize = 64 << 10;
 
@@ -31,7 +32,7 @@ pub struct Args {
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     output: Option<String>,
     /// What the copy keeps: metadata has no prompt, argument, output or path
-    #[arg(long, value_name = "LEVEL", default_value = "metadata")]
+    #[arg(long, value_name = "LEVEL", default_value = "metadata", requires = "output")]
     capture: Level,
     #[command(flatten)]
     receivers: send::Args,
@@ -76,7 +77,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     } else {
         context.write_lines(&sent.iter().filter_map(Sent::line).collect::<Vec<_>>())?;
     }
-    send::check(&sent, context)
+    context.stop_with(Stop::Failed, sent.iter().filter_map(Sent::failure).collect())
 }
 
 /// With `--json` it adds to `result` and prints nothing.
@@ -109,8 +110,7 @@ fn write_copy(
         Level::Metadata => "names, ids, times and numbers only",
         Level::Standard => "secrets redacted; prompts, arguments and output kept",
     };
-    let line = Line::plain(format!("Wrote {} to {output}: {kept}.", counted(records, "record")));
-    context.write(Line::paint_all(&[line], Style::Plain))
+    context.write_lines(&[Line::plain(format!("Wrote {} to {output}: {kept}.", counted(records, "record")))])
 }
 
 /// Gives `write` whole lines, and returns how many.
@@ -120,7 +120,7 @@ fn recapture(
     context: &Context,
     mut write: impl FnMut(&[u8]) -> Outcome,
 ) -> Outcome<u64> {
-    let mut records = context.reading(log, log.scanner()?).records;
+    let mut records = context.reading(log, log.scanner(Access::Map)?).records;
     let mut recapturer = Recapturer::new(capture, context.rules.clone());
     let (mut lines, mut count) = (Vec::new(), 0);
     while records.next(|record, line| recapturer.write(record, line, &mut lines))?.is_some() {

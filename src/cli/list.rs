@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::fs;
 use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::context::Context;
 use super::logs::{Log, log_of};
 use super::{Outcome, Stop, copilot};
 use crate::config::units::parse_duration;
+use crate::engine::clock::to_ms;
 use crate::order::Order;
-use crate::render::{self, Line, Style};
+use crate::render::{self, Line};
 use crate::state::listing::{BatchRow, Listing};
 use crate::state::snapshot::BatchState;
 use crate::store::folder::BatchFiles;
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
-    let cutoff = args.since.and_then(|age| SystemTime::now().checked_sub(age)).map_or(i64::MIN, milliseconds);
+    let cutoff = args.since.and_then(|age| SystemTime::now().checked_sub(age)).map_or(i64::MIN, to_ms);
     let (dir, rows) = match &context.copilot {
         Some(sessions) => (&*sessions.dir, copilot::list::rows(sessions, cutoff, context)?),
         None => (context.folder.path(), rows(cutoff, context)?),
@@ -49,15 +49,13 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     dated.order_by_key(|(began, _)| Reverse(*began));
     let listing = Listing::new(dir.display().to_string(), dated.into_iter().map(|(_, row)| row).collect());
 
-    let terminal = context.terminal();
-    let lines = if args.json {
-        return context.write_json(&listing);
+    if args.json {
+        context.write_json(&listing)
     } else if listing.batches.is_empty() {
-        vec![Line::plain(nothing(args, context))]
+        context.write_lines(&[Line::plain(nothing(args, context))])
     } else {
-        render::list::lines(&listing, &TimeZone::system(), terminal.columns)
-    };
-    context.write(Line::paint_all(&lines, Style::new(terminal.color)))
+        context.write_lines(&render::list::lines(&listing, &TimeZone::system(), context.terminal().columns))
+    }
 }
 
 fn nothing(args: &Args, context: &Context) -> String {
@@ -65,7 +63,7 @@ fn nothing(args: &Args, context: &Context) -> String {
     if let Some(sessions) = &context.copilot {
         return format!("No {}.", copilot::lack(sessions, when));
     }
-    let hint = context.copilot_hint(None).map(|hint| format!("; {hint}")).unwrap_or_default();
+    let hint = context.copilot_hint(None);
     format!("No batches in {}{when}{hint}.", context.folder.path().display())
 }
 
@@ -74,8 +72,7 @@ fn rows(cutoff: i64, context: &Context) -> Outcome<Vec<(BatchRow, i64)>> {
     let mut rows = Vec::new();
     for files in context.folder.batches()? {
         context.outlet.check()?;
-        let (is_live, modified) =
-            (BatchLock::is_live(&context.folder, &files.id), milliseconds(files.modified));
+        let (is_live, modified) = (BatchLock::is_live(&context.folder, &files.id), to_ms(files.modified));
         // A batch began before its last write, so most are ruled out unread.
         if is_live || modified >= cutoff {
             rows.extend(row(&files, is_live, context)?.map(|row| (row, modified)));
@@ -93,7 +90,7 @@ fn row(files: &BatchFiles, is_live: bool, context: &Context) -> Outcome<Option<B
         (Some(stored), _) => stored,
         (None, None) => return Ok(None),
         (None, Some(log)) => match context.summarize(&Log::File(log.into())) {
-            Ok(summary) => BatchRow::of_summary(summary.to_json().as_bytes()).unwrap_or_default(),
+            Ok((summary, _)) => BatchRow::of_summary(summary.to_json().as_bytes()).unwrap_or_default(),
             Err(Stop::Failed(why)) => context.note(&why).map(|()| BatchRow::default())?,
             Err(stop) => return Err(stop),
         },
@@ -114,8 +111,4 @@ fn stored_row(files: &BatchFiles) -> Option<BatchRow> {
     let is_current = file.len() <= MAX_SUMMARY_BYTES && file.modified().ok()? >= files.modified;
     let row = BatchRow::of_summary(&is_current.then(|| fs::read(path))?.ok()?)?;
     (row.state != Some(BatchState::Live)).then_some(row)
-}
-
-pub fn milliseconds(time: SystemTime) -> i64 {
-    Timestamp::try_from(time).map_or(i64::MIN, Timestamp::as_millisecond)
 }

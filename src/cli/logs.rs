@@ -1,14 +1,15 @@
 //! Finds the log that a command was given, and opens it.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::context::Context;
 use super::{Outcome, Stop};
 use crate::config::absolute;
+use crate::engine::follow::{End, Follower};
 use crate::event::adapter;
 use crate::event::text::counted;
+use crate::state::State;
 use crate::state::snapshot::{Snapshot, Summary};
 use crate::store::batch_id::BatchId;
 use crate::store::folder::BatchFiles;
@@ -43,12 +44,12 @@ impl Log {
         self.path().map_or_else(|| "standard input".into(), |path| path.display().to_string())
     }
 
-    /// A closed log is mapped, and a live one streamed, without the line that is being written. Every payload is checked.
-    pub fn scanner(&self) -> Outcome<Scanner> {
+    /// `access` is for a closed log. A live one is streamed, without the line that is being written.
+    pub fn scanner(&self, access: Access) -> Outcome<Scanner> {
         let scanner = match self {
             Self::File(path) if is_live(path) => Scanner::open(path, Access::Stream).map(Scanner::follow),
-            Self::File(path) => Scanner::open(path, Access::Map),
-            Self::Stdin => Scanner::from_reader(&self.name(), Box::new(Stdin)),
+            Self::File(path) => Scanner::open(path, access),
+            Self::Stdin => Scanner::from_reader(&self.name(), Box::new(io::stdin())),
         };
         scanner.map_err(|error| Stop::Failed(error.to_string()))
     }
@@ -67,14 +68,14 @@ impl Context<'_> {
             Some(name) => self.named_log(name).map(Log::File),
             None => self.latest_log()?.ok_or_else(|| {
                 let folder = self.folder.path().display();
-                let advice = self.copilot_hint(None).unwrap_or("name a log, or its folder with --dir");
-                Stop::Failed(format!("no logs in {folder}: {advice}"))
+                let hint = self.copilot_hint(None);
+                Stop::Failed(format!("no logs in {folder}: name a log, or its folder with --dir{hint}"))
             }),
         }
     }
 
     /// The log in the folder that was written last.
-    pub fn latest_log(&self) -> Outcome<Option<Log>> {
+    fn latest_log(&self) -> Outcome<Option<Log>> {
         Ok(self.folder.batches()?.iter().find_map(log_of).map(|path| Log::File(path.into())))
     }
 
@@ -91,7 +92,7 @@ impl Context<'_> {
                 Err(format!("the log of batch {id} was deleted; its summary is {}", summary.display()).into())
             }
             (None, Ok(id)) if !path.exists() => {
-                let hint = self.copilot_hint(Some(name)).map(|hint| format!("; {hint}")).unwrap_or_default();
+                let hint = self.copilot_hint(Some(name));
                 Err(format!("{id}: no such file, nor a batch in {}{hint}", self.folder.path().display())
                     .into())
             }
@@ -102,21 +103,31 @@ impl Context<'_> {
 
     /// Parses only the payloads that the reducer reads.
     pub fn open(&self, log: &Log) -> Outcome<Reading> {
-        Ok(self.reading(log, log.scanner()?.skim(adapter::is_read)))
+        Ok(self.reading(log, log.scanner(Access::Map)?.skim(adapter::is_read)))
     }
 
-    /// For a scanner of the caller's own: one that follows, or whose every payload is needed.
+    /// For a scanner of the caller's own, whose every payload is checked.
     pub fn reading(&self, log: &Log, scanner: Scanner) -> Reading {
         Reading::new(Records::new(&log.name(), scanner, self.rules.clone()), log.path())
     }
 
     /// Reads the whole log, showing progress, and tells what was skipped.
-    pub fn summarize(&self, log: &Log) -> Outcome<Summary> {
+    pub fn summarize(&self, log: &Log) -> Outcome<(Summary, State)> {
         let mut reading = self.open(log)?;
-        let summary = reading.summarize(|done, total| self.progress("Reading", done, total).is_ok())?;
+        let summary = reading.summarize(self.go_on())?;
         self.tell_skipped(log, &reading.records.scanner)?;
         doubts(&summary.snapshot).try_for_each(|doubt| self.note(&format!("{}: {doubt}", log.name())))?;
-        Ok(summary)
+        Ok((summary, reading.state))
+    }
+
+    /// Call it once a log has been followed to its end. Fails if the log went before its run did.
+    pub fn tell_end(&self, follower: &Follower) -> Outcome {
+        let log = Log::File(follower.path.clone());
+        self.tell_skipped(&log, &follower.reading().records.scanner)?;
+        if follower.end() == Some(End::Deleted) {
+            return Err(format!("{} was deleted before its run ended", log.name()).into());
+        }
+        Ok(())
     }
 
     /// Call it once the log has been read.
@@ -149,20 +160,4 @@ pub fn log_of(batch: &BatchFiles) -> Option<&Path> {
     let path = batch.log.as_deref().or(batch.archive.as_deref())?;
     let first = Scanner::open(path, Access::Stream).and_then(|mut scanner| scanner.next_record().map(drop));
     (!first.is_err_and(|error| matches!(error.cause, Cause::NotALog))).then_some(path)
-}
-
-/// Standard input, which whoever shares it may have made non-blocking.
-struct Stdin;
-
-impl Read for Stdin {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match io::stdin().read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-                read => return read,
-            }
-        }
-    }
 }

@@ -3,14 +3,14 @@
 //! A command runs on a thread of its own and never prints. It sends items, which `lib/command.js` acts on:
 //! `stdout`, `stderr`, `frame`, `progress`, and at last `exit`.
 
-pub mod context;
-pub mod logs;
-
 mod alarm;
 mod cleanup;
+mod context;
 mod copilot;
 mod export;
+mod gate;
 mod list;
+mod logs;
 mod replay;
 mod send;
 mod status;
@@ -67,7 +67,6 @@ enum Command {
 impl Command {
     fn run(self, context: &Context) -> Outcome {
         match self {
-            Self::Status(args) => status::run(&args, context),
             Self::Summary(args) => summary::run(&args, context),
             Self::List(args) => list::run(&args, context),
             Self::Watch(args) => watch::run(&args, context),
@@ -78,6 +77,7 @@ impl Command {
                 "cleanup takes no --copilot: the Copilot CLI's folder is only ever read".into(),
             )),
             Self::Cleanup(args) => cleanup::run(&args, context),
+            Self::Status(args) => status::run(&args, context),
         }
     }
 }
@@ -153,6 +153,20 @@ mod tests {
             let after = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             assert!(command.get_about().is_some(), "{command}");
             assert!(after.contains(&format!("squad-observe {command}")), "{command}");
+        }
+    }
+
+    #[test]
+    fn every_example_in_the_help_is_right_usage() {
+        let cli = Cli::command();
+        let helps = cli.get_subcommands().chain([&cli]).filter_map(clap::Command::get_after_help);
+        let helps = helps.map(ToString::to_string).collect::<Vec<_>>().join("\n");
+        let examples: Vec<_> = helps.lines().filter_map(|line| line.strip_prefix("  ")).collect();
+        assert!(examples.len() > cli.get_subcommands().count());
+        for example in examples {
+            let words = example.split(' ').take_while(|word| !matches!(*word, "" | "|" | ">>"));
+            let error = Cli::try_parse_from(words).err().filter(clap::Error::use_stderr);
+            assert_eq!(error.map(|error| error.to_string()), None, "{example}");
         }
     }
 }

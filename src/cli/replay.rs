@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::Outcome;
 use super::context::Context;
-use super::logs::{Log, LogArg};
+use super::logs::LogArg;
 use crate::config::units::parse_duration;
 use crate::engine::replay::{Pace, Played, Snapshots, parse_speed, replay};
 use crate::engine::work::Cancelled;
 use crate::render::{Line, View};
 use crate::state::snapshot::Snapshot;
-use crate::store::scan::{Access, Scanner};
+use crate::store::scan::Access;
 
 /// Show a batch's live table again, at its original pace
 #[derive(clap::Args)]
@@ -38,12 +38,8 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
     let log = context.find_log(&args.log)?;
-    let scanner = match &log {
-        // Not mapped: in the time that a replay takes, a file can shrink.
-        Log::File(path) => Scanner::open(path, Access::Stream).map_err(|error| error.to_string())?,
-        Log::Stdin => log.scanner()?,
-    };
-    let mut reading = context.reading(&log, scanner);
+    // Not mapped: in the time that a replay takes, a file can shrink.
+    let mut reading = context.reading(&log, log.scanner(Access::Stream)?);
     let pace = Pace { speed: args.speed, max_gap: args.max_gap, agent: args.agent.clone() };
     let snapshots = match (args.json, context.terminal().is_interactive) {
         (true, _) => Snapshots::Never,

@@ -12,6 +12,8 @@ use crate::config::export::{Plan, Traceparent};
 use crate::config::options;
 use crate::event::text::counted;
 use crate::export::{Channel, Exporter, Mode, Post};
+use crate::render::Line;
+use crate::store::scan::Access;
 
 /// How long a wait goes without a look at Ctrl-C.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -78,6 +80,9 @@ impl Args {
         let options = options::parse(export).map_err(|problem| Stop::Usage(name_flag(&problem)))?;
         let plan = Plan::resolve(options, &context.settings.host, &mut problems);
         problems.iter().try_for_each(|problem| context.note(problem))?;
+        if self.content && plan.is_none() {
+            return Err(usage("--content is for what is sent; a copy keeps text with --capture standard"));
+        }
         Ok(plan)
     }
 }
@@ -102,7 +107,7 @@ pub struct Sent {
 }
 
 pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Vec<Sent>> {
-    let mut reading = context.reading(log, log.scanner()?);
+    let mut reading = context.reading(log, log.scanner(Access::Map)?);
     let is_live = reading.is_live();
     if !reading.step()? {
         return Err(Stop::Failed(format!("{} has no records to send", log.name())));
@@ -165,22 +170,14 @@ impl Sent {
     }
 
     /// `OTLP: sent 31 spans.`
-    pub fn line(&self) -> Option<String> {
+    pub fn line(&self) -> Option<Line> {
         let items = counted(self.delivered, self.channel.noun());
         (self.delivered > 0 || self.undelivered == 0)
-            .then(|| format!("{}: sent {items}.", self.channel.exporter()))
+            .then(|| Line::plain(format!("{}: sent {items}.", self.channel.exporter())))
     }
 
-    fn failure(&self) -> Option<String> {
+    pub fn failure(&self) -> Option<String> {
         let (items, why) = (counted(self.undelivered, self.channel.noun()), self.trouble.as_ref()?);
         (self.undelivered > 0).then(|| format!("{}: {items} not delivered: {why}", self.channel.exporter()))
     }
-}
-
-/// Fails if anything was not delivered, with a line for each kind.
-pub fn check(sent: &[Sent], context: &Context) -> Outcome {
-    let mut failures: Vec<_> = sent.iter().filter_map(Sent::failure).collect();
-    let last = failures.pop();
-    failures.iter().try_for_each(|failure| context.note(failure))?;
-    last.map_or(Ok(()), |failure| Err(Stop::Failed(failure)))
 }

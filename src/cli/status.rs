@@ -1,20 +1,16 @@
 //! `squad-observe status`
 
-use std::time::Duration;
-
 use jiff::tz::TimeZone;
 
 use super::context::Context;
 use super::logs::{Log, LogArg};
 use super::{Outcome, Stop};
 use crate::engine::clock::now_ms;
-use crate::engine::follow::{End, Follower};
+use crate::engine::follow::{Follower, POLL};
 use crate::render::build::{self, Changes, Extent};
-use crate::render::{Frame, Line, Style};
+use crate::render::{Frame, Line};
 use crate::state::build::snapshot::BuildSnapshot;
-use crate::state::snapshot::{BatchState, Snapshot};
-
-const POLL: Duration = Duration::from_millis(250);
+use crate::state::snapshot::{BatchState, Snapshot, Summary};
 
 /// Show how far a build has come, what it is doing and when it will finish
 #[derive(clap::Args)]
@@ -31,7 +27,7 @@ pub struct Args {
     watch: bool,
     /// Show every feature, and all that is kept of the feed and the errors
     #[arg(long, conflicts_with_all = ["watch", "json"])]
-    all: bool,
+    full: bool,
     /// Print the build as JSON; with --watch, a line for each change
     #[arg(long)]
     json: bool,
@@ -42,22 +38,16 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if args.watch {
         return watch(&log, args.json, context);
     }
-    let mut reading = context.open(&log)?;
-    let snapshot =
-        reading.summarize(|done, total| context.progress("Reading", done, total).is_ok())?.snapshot;
-    context.tell_skipped(&log, &reading.records.scanner)?;
+    let (Summary { snapshot, .. }, state) = context.summarize(&log)?;
     // A live build's time runs on after its latest record.
-    let build = if snapshot.state == BatchState::Live {
-        reading.state.build_at(now_ms())
-    } else {
-        snapshot.build.clone()
-    };
+    let build =
+        if snapshot.state == BatchState::Live { state.build_at(now_ms()) } else { snapshot.build.clone() };
     let build = build.ok_or_else(|| no_build(&log))?;
     if args.json {
         return context.write_json(&build);
     }
-    let lines = views(&snapshot, &build, if args.all { Extent::All } else { Extent::Glance }, context);
-    context.write(Line::paint_all(&lines, Style::new(context.terminal().color)))
+    let lines = views(&snapshot, &build, if args.full { Extent::All } else { Extent::Glance }, context);
+    context.write_lines(&lines)
 }
 
 fn watch(log: &Log, json: bool, context: &Context) -> Outcome {
@@ -65,7 +55,7 @@ fn watch(log: &Log, json: bool, context: &Context) -> Outcome {
     let mut follower = Follower::open(path, context.rules.clone(), now_ms())?;
     let (mut changes, mut shown_id) = (Changes::default(), None);
     while follower.end().is_none() {
-        follower.poll(now_ms(), &|done, total| context.progress("Reading", done, total).is_ok())?;
+        follower.poll(now_ms(), &context.go_on())?;
         let (snapshot, surface, is_last) =
             (follower.reading().snapshot(), context.surface(), follower.end().is_some());
         if let Some(build) = &snapshot.build {
@@ -79,7 +69,7 @@ fn watch(log: &Log, json: bool, context: &Context) -> Outcome {
                 };
                 context.frame(&Frame::new(lines, surface, is_last))?;
             } else if is_last || previous_id != shown_id {
-                context.write(serde_json::to_string(build).expect("plain data") + "\n")?;
+                context.write_json_line(build)?;
             }
         } else if !json && surface.size.is_some() {
             let waiting = (!is_last).then(|| Line::dim("Waiting for the build's first emission"));
@@ -89,10 +79,7 @@ fn watch(log: &Log, json: bool, context: &Context) -> Outcome {
             context.sleep(POLL)?;
         }
     }
-    if follower.end() == Some(End::Deleted) {
-        return Err(format!("{} was deleted before its run ended", log.name()).into());
-    }
-    context.tell_skipped(log, &follower.reading().records.scanner)?;
+    context.tell_end(&follower)?;
     shown_id.map(drop).ok_or_else(|| no_build(log))
 }
 
@@ -103,6 +90,6 @@ fn views(snapshot: &Snapshot, build: &BuildSnapshot, extent: Extent, context: &C
 fn no_build(log: &Log) -> Stop {
     let name = log.name();
     Stop::Failed(format!(
-        "{name} holds no build: one needs the `build` option or `publish()`. Try `squad-observe summary`"
+        "{name} holds no build: one needs the `build` option or `publish()`; try `squad-observe summary`"
     ))
 }

@@ -6,7 +6,7 @@ use super::Outcome;
 use super::context::Context;
 use super::logs::LogArg;
 use crate::engine::replay::no_such_agent;
-use crate::render::{Line, Style, timeline};
+use crate::render::{Style, timeline};
 use crate::state::snapshot::BatchState;
 use crate::state::steps::{Step, Steps};
 
@@ -83,8 +83,6 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     } else if args.text {
         steps.iter().try_for_each(|step| context.write(timeline::step_line(step).paint(Style::Plain) + "\n"))
     } else {
-        let terminal = context.terminal();
-        let lines = timeline::waterfall(&snapshot, &steps, terminal.columns);
-        context.write(Line::paint_all(&lines, Style::new(terminal.color)))
+        context.write_lines(&timeline::waterfall(&snapshot, &steps, context.terminal().columns))
     }
 }

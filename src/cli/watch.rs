@@ -3,21 +3,19 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::alarm::Alarm;
 use super::context::Context;
 use super::logs::{Log, LogArg, log_of};
-use super::summary::parse_usd;
 use super::{Outcome, Stop, copilot};
+use crate::config::units::parse_usd;
 use crate::engine::clock::now_ms;
-use crate::engine::follow::{End, Follower};
+use crate::engine::follow::{Follower, POLL};
 use crate::render::{Line, View};
 use crate::state::snapshot::Snapshot;
 use crate::state::together::together;
 use crate::store::reader::is_live;
-
-pub const POLL: Duration = Duration::from_millis(250);
 
 /// Show the live table of a run in another process
 #[derive(clap::Args)]
@@ -96,8 +94,7 @@ impl Table<'_> {
         }
         let (context, mut has_news) = (self.context, !arrivals.is_empty());
         for follower in &mut self.followers {
-            has_news |=
-                follower.poll(now_ms(), &|done, total| context.progress("Reading", done, total).is_ok())?;
+            has_news |= follower.poll(now_ms(), &context.go_on())?;
         }
         let is_over = self.followers.iter().all(|follower| follower.end().is_some());
         let readings = self.followers.iter().map(Follower::reading);
@@ -105,14 +102,7 @@ impl Table<'_> {
         self.alarm.check(&mut snapshot, context)?;
         self.show(&snapshot, has_news, is_over)?;
 
-        for follower in self.followers.extract_if(.., |_| is_over) {
-            let log = Log::File(follower.path.clone());
-            context.tell_skipped(&log, &follower.reading().records.scanner)?;
-            if follower.end() == Some(End::Deleted) {
-                return Err(format!("{} was deleted before its run ended", log.name()).into());
-            }
-        }
-        Ok(())
+        self.followers.extract_if(.., |_| is_over).try_for_each(|follower| context.tell_end(&follower))
     }
 
     fn show(&mut self, snapshot: &Snapshot, has_news: bool, is_last: bool) -> Outcome {
@@ -121,7 +111,7 @@ impl Table<'_> {
                 Line::dim(format!("{} {}", if is_last { "Batch" } else { "Watching" }, snapshot.batch_id));
             self.context.frame(&self.view.frame(snapshot, Some(caption), self.context.surface(), is_last))
         } else if has_news {
-            self.context.write(serde_json::to_string(snapshot).expect("plain data") + "\n")
+            self.context.write_json_line(snapshot)
         } else {
             Ok(())
         }
@@ -133,6 +123,7 @@ struct Named(Vec<PathBuf>);
 
 impl Named {
     fn new(names: &[String], context: &Context) -> Outcome<Self> {
+        let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
         let mut paths = Vec::new();
         for name in names {
             match context.find_log(&LogArg { log: Some(name.clone()) })? {
@@ -142,7 +133,7 @@ impl Named {
                     ));
                 }
                 // Named twice, it would be counted twice.
-                Log::File(path) if paths.contains(&path) => {}
+                Log::File(path) if paths.iter().any(|other| real(other) == real(&path)) => {}
                 Log::File(path) => paths.push(path),
             }
         }
@@ -204,13 +195,13 @@ impl Source for Batches {
         // Those that came and went unseen go first, oldest first; then the live one that was written last.
         if ended.is_empty() && live.len() > 1 {
             context.note(&format!(
-                "{} batches are live; showing the latest. Name them to see them together.",
+                "{} batches are live, and this is the latest; name them to see them together",
                 live.len()
             ))?;
         }
         self.shown = ended.pop().or(live.into_iter().next());
         if self.shown.is_none() && !self.is_waiting {
-            let hint = context.copilot_hint(None).map(|hint| format!("; {hint}")).unwrap_or_default();
+            let hint = context.copilot_hint(None);
             context.note(&format!(
                 "waiting for a batch in {} (Ctrl-C ends){hint}",
                 context.folder.path().display()

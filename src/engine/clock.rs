@@ -10,7 +10,13 @@ const JUMP_MS: i64 = 2000;
 
 #[inline]
 pub fn now_ms() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+    to_ms(SystemTime::now())
+}
+
+/// Milliseconds since the epoch. An earlier time counts as the epoch.
+#[inline]
+pub fn to_ms(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }
 
 pub struct Watch {

@@ -14,7 +14,7 @@ use crate::config::units::parse_duration;
 use crate::config::{Options, absolute};
 use crate::engine::replay::{self, Pace, Played, Snapshots, parse_speed};
 use crate::event::interpret::Rules;
-use crate::store::reader::{Reading, Records};
+use crate::store::reader::{Reading, Records, is_live};
 use crate::store::scan::{Access, Scanner};
 
 #[derive(Deserialize)]
@@ -61,6 +61,8 @@ pub fn replay(
     Work::start(&bell, move |outlet| {
         let path = absolute(&settings.host.cwd, path);
         let scanner = Scanner::open(&path, Access::Stream).map_err(|error| error.to_string())?;
+        // The line that is being written is not a damaged one.
+        let scanner = if is_live(&path) { scanner.follow() } else { scanner };
         let records = Records::new(&path.display().to_string(), scanner, Rules::new(&mut settings)?);
         let mut send = |played: Played| match played {
             Played::Record(text) => outlet.send("record", text),

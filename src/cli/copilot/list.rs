@@ -6,7 +6,7 @@ use std::thread;
 
 use crate::cli::Outcome;
 use crate::cli::context::Context;
-use crate::cli::list::milliseconds;
+use crate::engine::clock::to_ms;
 use crate::event::adapter::runtime::is_read_in_brief;
 use crate::event::interpret::Rules;
 use crate::order::Order;
@@ -25,7 +25,7 @@ pub fn rows(sessions: &Sessions, cutoff: i64, context: &Context) -> Outcome<Vec<
     let (files, next) = (sessions.files()?, AtomicUsize::new(0));
     let (rules, outlet) = (&context.rules, context.outlet);
     let is_wanted = |file: &&SessionFile| {
-        (milliseconds(file.modified) >= cutoff || presence(&file.log) == Presence::Running)
+        (to_ms(file.modified) >= cutoff || presence(&file.log) == Presence::Running)
             && sessions.includes(file)
     };
     let share = || -> Vec<_> {
@@ -52,7 +52,7 @@ pub fn rows(sessions: &Sessions, cutoff: i64, context: &Context) -> Outcome<Vec<
             bytes: file.bytes,
             ..figures.or_else(|why| context.note(&why).map(|()| BatchRow::default()))?
         };
-        Ok((row, milliseconds(file.modified)))
+        Ok((row, to_ms(file.modified)))
     };
     read.into_iter().map(row).collect()
 }

@@ -22,6 +22,11 @@ pub struct Args {
     all: bool,
 }
 
+/// Takes these flags out of the help of a command that has no use for them.
+pub fn hidden_flags() -> [clap::Arg; 2] {
+    ["copilot", "all"].map(|name| clap::Arg::new(name).long(name).action(clap::ArgAction::SetTrue).hide(true))
+}
+
 impl Args {
     /// The sessions to look at, if they were asked for.
     pub fn sessions(&self, host: &Host, has_dir: bool) -> Outcome<Option<Sessions>> {
@@ -65,22 +70,23 @@ impl Context<'_> {
         }
     }
 
-    /// What to tell someone who has no log of ours, or none of this `name`, if the Copilot CLI has.
-    pub fn copilot_hint(&self, name: Option<&str>) -> Option<&'static str> {
-        let sessions = Sessions::of(&self.settings.host, false)?;
+    /// The end of a message for someone who has no log of ours, or none of this `name`. It is empty
+    /// unless the Copilot CLI has one.
+    pub fn copilot_hint(&self, name: Option<&str>) -> &'static str {
+        let Some(sessions) = Sessions::of(&self.settings.host, false) else { return "" };
         match name {
-            Some(name) => named(&sessions, name)
-                .ok()?
-                .first()
-                .map(|_| "add --copilot for the Copilot CLI's session of that id"),
-            None => {
-                sessions.latest().ok()?.map(|_| "add --copilot for this repository's Copilot CLI sessions")
+            Some(name) if named(&sessions, name).is_ok_and(|found| !found.is_empty()) => {
+                "; add --copilot for the Copilot CLI's session of that id"
             }
+            None if sessions.latest().is_ok_and(|latest| latest.is_some()) => {
+                "; add --copilot for this repository's Copilot CLI sessions"
+            }
+            _ => "",
         }
     }
 }
 
-fn named(sessions: &Sessions, name: &str) -> Outcome<Vec<SessionFile>> {
+fn named(sessions: &Sessions, name: &str) -> std::io::Result<Vec<SessionFile>> {
     let mut files = sessions.files()?;
     let is_exact = files.iter().any(|file| file.id == name);
     files.retain(|file| if is_exact { file.id == name } else { file.id.starts_with(name) });

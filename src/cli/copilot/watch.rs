@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use crate::cli::Outcome;
 use crate::cli::alarm::Alarm;
 use crate::cli::context::Context;
-use crate::cli::watch::POLL;
 use crate::engine::clock::now_ms;
-use crate::engine::follow::{End, Follower};
+use crate::engine::follow::{End, Follower, POLL};
 use crate::event::text::{count, counted};
 use crate::render::{Line, View, cost};
 use crate::state::snapshot::{BatchState, Snapshot};
@@ -41,7 +40,7 @@ pub fn run(sessions: &Sessions, json: bool, mut alarm: Alarm, context: &Context)
                 label_sessions(&mut snapshot);
                 context.frame(&view.frame(&snapshot, Some(table.caption()), context.surface(), false))?;
             } else if has_news {
-                context.write(serde_json::to_string(&snapshot).expect("plain data") + "\n")?;
+                context.write_json_line(&snapshot)?;
             }
         }
         context.sleep(POLL)?;
@@ -106,7 +105,7 @@ impl Table<'_> {
     fn poll(&mut self) -> Outcome<bool> {
         let (context, mut has_news, mut unreadable) = (self.context, false, Vec::new());
         for (log, follower) in self.followers.iter_mut().filter(|(_, follower)| follower.end().is_none()) {
-            match follower.poll(now_ms(), &|done, total| context.progress("Reading", done, total).is_ok()) {
+            match follower.poll(now_ms(), &context.go_on()) {
                 Ok(is_news) => has_news |= is_news,
                 Err(why) => {
                     context.outlet.check()?;
@@ -115,7 +114,7 @@ impl Table<'_> {
                 }
             }
             if let Some(end) = follower.end() {
-                tell_end(log, follower, end, context)?;
+                tell_outcome(log, follower, end, context)?;
             }
         }
         self.followers.retain(|(log, _)| !unreadable.contains(log));
@@ -138,7 +137,7 @@ impl Table<'_> {
 }
 
 /// The table has no last frame, so this is what a session leaves on the screen.
-fn tell_end(log: &Path, follower: &Follower, end: End, context: &Context) -> Outcome {
+fn tell_outcome(log: &Path, follower: &Follower, end: End, context: &Context) -> Outcome {
     let Snapshot { batch_id, state, totals, .. } = follower.reading().snapshot();
     if end == End::Deleted {
         return context.note(&format!("{} was deleted before its session ended", log.display()));

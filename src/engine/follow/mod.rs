@@ -6,6 +6,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::clock::{Watch, now_ms};
 use crate::event::adapter;
@@ -16,6 +17,8 @@ use crate::store::folder::is_same_file;
 use crate::store::reader::{Reading, Records, is_live};
 use crate::store::scan::{Access, Scanner};
 
+/// How often to poll.
+pub const POLL: Duration = Duration::from_millis(250);
 /// Time is kept this far behind the clock, for the records that are on their way to the disk.
 const LAG_MS: i64 = 500;
 /// A record that is later than this has been overtaken by enough to matter.
