@@ -4,6 +4,7 @@ const assert = require('node:assert/strict')
 const { Writable } = require('node:stream')
 const { test } = require('node:test')
 const { createObserver } = require('squad-observe')
+const command = require('./support/command.js')
 const { host } = require('./support/host.js')
 const { event, observe, until, usage } = require('./support/observer.js')
 
@@ -49,6 +50,20 @@ test('without a terminal it writes a plain line for each change, and the totals 
   assert.equal(lines.at(-3), 'Ripley 🛑 aborted · 1,000 in / 100 out · ~$0.0028')
   assert.match(lines.at(-2), /^Batch total: 1,000 input \/ 100 output · ~\$0.0028 estimated from list prices/)
   assert.match(lines.at(-1), /^Batch total: 0 input/)
+})
+
+test("a path below the session's working directory is shown relative to it", async (t) => {
+  const stream = sink()
+  const { observer, log } = observe(t, { display: { stream } })
+  const call = { toolCallId: 'c', toolName: 'view', arguments: { path: '/home/dev/app/src/cart.js' } }
+  observer.record('Ripley', 's', event('session.start', { context: { cwd: '/home/dev/app' } }))
+  observer.record('Ripley', 's', event('user.message', { content: 'go' }))
+  observer.record('Ripley', 's', event('tool.execution_start', call))
+  await until(() => stream.text().includes('view'))
+  assert.match(stream.text(), /view: src\/cart\.js$/m)
+  observer.record('Ripley', 's', event('tool.execution_complete', { toolCallId: 'c', success: true }))
+  await observer.close()
+  assert.match((await command.run(['summary', log])).stdout, /view +src\/cart\.js$/m)
 })
 
 test(

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::columns::{Column, lay_out};
-use super::totals::{percent, seconds};
-use super::{Line, Tone, cost, status};
+use super::words::{percent, seconds};
+use super::{Line, Tone, cost, paths, status};
 use crate::event::text::count;
 use crate::order::Order;
 use crate::state::snapshot::{AgentRow, BatchState, ContextUse, Snapshot, Status};
@@ -52,7 +52,7 @@ impl Field {
         }
     }
 
-    fn cell(self, row: &AgentRow, width: usize) -> Line {
+    fn cell(self, snapshot: &Snapshot, row: &AgentRow, width: usize) -> Line {
         let metrics = &row.metrics;
         let tokens = |number, write| figure(cost::tokens(number, metrics, write), row);
         let context = |words: fn(ContextUse) -> Line| row.context.map_or_else(|| Line::dim("–"), words);
@@ -61,8 +61,10 @@ impl Field {
                 let (room, with_role) = ((width / 4).clamp(5, 24), name(row).with(Tone::Dim, role(row)));
                 if with_role.width() <= room { with_role } else { name(row).fit(room) }
             }
-            Self::Status if width < 60 => status::brief(row.status, row.activity.as_deref()),
-            Self::Status => status::line(row.status, row.activity.as_deref()),
+            Self::Status if width < 60 => {
+                status::brief(row.status, paths::activity(snapshot, row).as_deref())
+            }
+            Self::Status => status::line(row.status, paths::activity(snapshot, row).as_deref()),
             Self::Busy => Line::dim(row.busy_ms.map(seconds).unwrap_or_default()),
             // Padded, so that the per cent signs line up.
             Self::Gauge => context(|context| {
@@ -122,7 +124,7 @@ pub fn lines(snapshot: &Snapshot, width: usize, room: usize) -> Vec<Line> {
 
     let fields = fields(width);
     let columns: Vec<_> = fields.iter().map(|field| field.column()).collect();
-    let cells = rows(true).map(|row| fields.iter().map(|field| field.cell(row, width)).collect());
+    let cells = rows(true).map(|row| fields.iter().map(|field| field.cell(snapshot, row, width)).collect());
     let mut lines = lay_out(&columns, cells.collect(), width);
     if has_remark {
         lines.push(left_out(rows(false)));

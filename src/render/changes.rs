@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::agents::{full_name, role};
-use super::totals::{self, percent, seconds};
-use super::{Line, Tone, build, cost, notes, status};
+use super::words::{percent, seconds};
+use super::{Line, Tone, build, cost, notes, paths, status, totals};
 use crate::event::own::Warning;
 use crate::event::text::count;
 use crate::state::budget::{BudgetLevel, BudgetUnit};
@@ -35,7 +35,7 @@ impl Changes {
     /// Each line begins with the batch's elapsed time. The last lines are the totals.
     pub fn lines(&mut self, snapshot: &Snapshot, is_last: bool) -> Vec<Line> {
         let mut lines = Vec::new();
-        snapshot.agents.iter().for_each(|row| self.agent(row, &mut lines));
+        snapshot.agents.iter().for_each(|row| self.agent(snapshot, row, &mut lines));
         lines.extend(snapshot.build.iter().flat_map(|build| self.build.lines(build)));
         for diagnostic in &snapshot.diagnostics {
             let (was_cleared, is_cleared) =
@@ -44,7 +44,7 @@ impl Changes {
                 lines.push(notes::diagnostic(diagnostic));
             }
             if is_cleared && was_cleared != Some(&true) {
-                lines.push(notes::remark(format!("No longer so: {}", diagnostic.message)));
+                lines.push(notes::remark(format!("Cleared: {}", diagnostic.message)));
             }
         }
         self.diagnostics =
@@ -68,13 +68,13 @@ impl Changes {
         lines.iter().map(|line| stamp.clone().then(line)).collect()
     }
 
-    fn agent(&mut self, row: &AgentRow, lines: &mut Vec<Line>) {
+    fn agent(&mut self, snapshot: &Snapshot, row: &AgentRow, lines: &mut Vec<Line>) {
         let key = (row.session_id.clone(), row.agent_name.clone(), row.subagent_id.clone());
         let said = self.agents.entry(key).or_default();
         let state = Some((row.status, row.activity.clone(), row.metrics.api_calls));
         if said.state != state {
             said.state = state;
-            lines.extend(Line::flow(phrases(row), usize::MAX));
+            lines.extend(Line::flow(phrases(snapshot, row), usize::MAX));
         }
         let compactions = row.compactions.iter().filter(|done| Some(done.ts) > said.compacted_at);
         lines.extend(compactions.map(|done| notes::compaction(row, done)));
@@ -82,10 +82,10 @@ impl Changes {
     }
 }
 
-fn phrases(row: &AgentRow) -> Vec<Line> {
+fn phrases(snapshot: &Snapshot, row: &AgentRow) -> Vec<Line> {
     let metrics = &row.metrics;
     let name = Line::new(Tone::Bold, full_name(row)).with(Tone::Dim, role(row)).with(Tone::Normal, " ");
-    let mut phrases = vec![name.then(&status::line(row.status, row.activity.as_deref()))];
+    let mut phrases = vec![name.then(&status::line(row.status, paths::activity(snapshot, row).as_deref()))];
     phrases.extend(row.context.map(|context| Line::dim(format!("{} context", percent(context.utilization)))));
     if metrics.api_calls > 0 {
         let [input, output] =

@@ -21,6 +21,12 @@ pub fn cell(metrics: &Metrics) -> String {
     if metrics.api_calls == 0 { "–".into() } else { marked(metrics.estimated_cost, metrics.cost_source) }
 }
 
+/// One of the calls of `metrics`. It is never a lower bound, and is known to be billed only if all priced ones are.
+pub fn of_call(cost: f64, metrics: &Metrics) -> String {
+    let is_billed = metrics.priced_by == [PriceSource::Credits];
+    marked(Some(cost), if is_billed { CostSource::Billed } else { CostSource::Estimated })
+}
+
 /// Where the cost came from: `billed (4.1 credits)`, `estimated from list prices`. `None` without a cost.
 pub fn source(metrics: &Metrics) -> Option<String> {
     let bases = metrics.priced_by.iter().filter_map(|source| match source {
@@ -50,7 +56,7 @@ pub fn phrase(metrics: &Metrics) -> String {
 }
 
 /// `1 credit`, `4.1 credits`, `0.0012 credits`
-pub fn credits(amount: f64) -> String {
+fn credits(amount: f64) -> String {
     let figure = usd(amount);
     let figure = figure.trim_start_matches('$').trim_end_matches('0').trim_end_matches('.');
     format!("{figure} credit{}", if figure == "1" { "" } else { "s" })
@@ -113,6 +119,16 @@ mod tests {
         let metrics = Metrics { api_calls: 1, calls_without_usage: 1, ..Metrics::default() };
         assert_eq!([phrase(&metrics), cell(&metrics)], [UNAVAILABLE, "unknown"]);
         assert_eq!([0, 1200].map(|number| tokens(number, &metrics, count)), ["unknown", "≥1,200"]);
+    }
+
+    #[test]
+    fn one_call_reads_as_billed_only_where_no_call_was_estimated() {
+        use PriceSource::{Credits, Rates};
+        let call = |priced_by| of_call(0.02, &Metrics { priced_by, ..Metrics::default() });
+        assert_eq!(
+            [vec![Credits], vec![Rates], vec![Credits, Rates]].map(call),
+            ["$0.0200", "~$0.0200", "~$0.0200"]
+        );
     }
 
     #[test]

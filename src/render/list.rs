@@ -1,10 +1,10 @@
 //! The batches of a folder, as a table.
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::columns::{Column, lay_out_whole};
-use super::{Line, Tone, cost};
+use super::words::local_time;
+use super::{Line, Tone, cost, status};
 use crate::event::text::{count, counted, duration};
 use crate::state::listing::{BatchRow, Listing};
 use crate::state::snapshot::BatchState;
@@ -42,7 +42,7 @@ fn row(batch: &BatchRow, zone: &TimeZone) -> Vec<Line> {
         None => ("unreadable", Tone::Bad),
         Some(BatchState::Finished) if batch.archived => ("archived", Tone::Dim),
         Some(BatchState::Finished) if batch.log_path.is_none() => ("deleted", Tone::Dim),
-        Some(state) => state_word(state),
+        Some(state) => status::of_batch(state),
     };
     let spent = match batch.api_calls {
         Some(0) => "–".into(),
@@ -59,18 +59,4 @@ fn row(batch: &BatchRow, zone: &TimeZone) -> Vec<Line> {
             names => Line::dim(format!("{}: ", names.len())).with(Tone::Normal, names.join(", ")),
         },
     ]
-}
-
-pub(super) fn state_word(state: BatchState) -> (&'static str, Tone) {
-    match state {
-        BatchState::Live => ("live", Tone::Accent),
-        BatchState::Finished => ("finished", Tone::Normal),
-        BatchState::Crashed => ("crashed", Tone::Bad),
-    }
-}
-
-/// `format` is as for `strftime`.
-pub(super) fn local_time(ts: i64, zone: &TimeZone, format: &str) -> String {
-    let time = Timestamp::from_millisecond(ts).map(|time| time.to_zoned_datetime(zone.clone()));
-    time.map_or_else(|_| "an unknown time".into(), |time| time.strftime(format).to_string())
 }

@@ -5,19 +5,21 @@
 mod agents;
 pub mod build;
 mod changes;
-pub mod columns;
+mod columns;
 pub mod cost;
 mod frame;
 mod glyphs;
 mod line;
 pub mod list;
 mod notes;
-pub mod status;
+mod paths;
+mod status;
 mod style;
 pub mod summary;
 pub mod table;
 pub mod timeline;
 mod totals;
+mod words;
 
 #[cfg(test)]
 mod tests;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::agents::{full_name, gauge};
-use super::totals::seconds;
-use super::{Line, Tone};
-use crate::event::text::{counted, duration, usd};
+use super::words::seconds;
+use super::{Line, Tone, cost};
+use crate::event::text::{counted, duration};
 use crate::state::budget::{BudgetLevel, BudgetRow};
 use crate::state::snapshot::{AgentRow, Cause, CompactionRow, ContextUse, Diagnostic, Health, Snapshot};
 
@@ -98,7 +98,8 @@ fn age(diagnostic: &Diagnostic, snapshot: &Snapshot) -> Option<String> {
 
 pub fn compaction(row: &AgentRow, done: &CompactionRow) -> Line {
     let (name, time) = (full_name(row), duration(done.duration_ms));
-    let cost = done.cost.map(|cost| format!(", for {}", usd(cost))).unwrap_or_default();
+    let cost = done.cost.map(|amount| format!(", for {}", cost::of_call(amount, &row.metrics)));
+    let cost = cost.unwrap_or_default();
     if !done.success {
         return warning(format!("{name} failed to compact its context after {time}{cost}."));
     }

@@ -1,9 +1,9 @@
-//! What an agent is doing, as an icon and a few words.
+//! What an agent is doing, as an icon and a few words, and how a batch stands.
 //!
 //! Each icon is one code point, wide and an emoji by default since Unicode 9: two columns in every terminal.
 
 use super::{Line, Tone};
-use crate::state::snapshot::Status;
+use crate::state::snapshot::{BatchState, Status};
 
 /// Its icon, word and tone.
 pub fn look(status: Status) -> (char, &'static str, Tone) {
@@ -47,4 +47,12 @@ pub fn brief(status: Status, activity: Option<&str>) -> Line {
         _ => return line(status, activity),
     };
     Line::plain(format!("{icon} ")).with(tone, words)
+}
+
+pub fn of_batch(state: BatchState) -> (&'static str, Tone) {
+    match state {
+        BatchState::Live => ("live", Tone::Accent),
+        BatchState::Finished => ("finished", Tone::Normal),
+        BatchState::Crashed => ("crashed", Tone::Bad),
+    }
 }

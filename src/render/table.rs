@@ -28,7 +28,8 @@ pub fn lines(snapshot: &Snapshot, size: Size) -> Vec<Line> {
 
 fn table(snapshot: &Snapshot, size: Size) -> Vec<Line> {
     let width = size.columns.min(MAX_COLUMNS);
-    let mut footer = footer(snapshot, width);
+    // The most important phrases come first, since a short terminal loses the last lines.
+    let mut footer = Line::flow(totals::phrases(snapshot, width), width);
     footer.truncate((size.rows / 2).max(1));
     let is_decorated = size.rows >= footer.len() + DECORATION_ROWS + 3;
     let room = size.rows.saturating_sub(footer.len() + if is_decorated { DECORATION_ROWS } else { 0 });
@@ -44,11 +45,4 @@ fn table(snapshot: &Snapshot, size: Size) -> Vec<Line> {
         lines.remove(0);
     }
     lines.into_iter().chain(footer).chain(notes).take(size.rows).map(|line| line.fit(width)).collect()
-}
-
-/// What is said of the batch as a whole, most important first: a short terminal loses the last lines.
-fn footer(snapshot: &Snapshot, width: usize) -> Vec<Line> {
-    // Each section is a list of phrases, and begins a line of its own.
-    let sections = [totals::phrases(snapshot, width)];
-    sections.into_iter().flat_map(|phrases| Line::flow(phrases, width)).collect()
 }

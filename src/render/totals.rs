@@ -1,7 +1,8 @@
 //! The batch line.
 
+use super::words::{percent, seconds};
 use super::{Line, Tone, cost};
-use crate::event::text::{count, duration};
+use crate::event::text::count;
 use crate::state::snapshot::{BatchState, Snapshot};
 
 pub fn phrases(snapshot: &Snapshot, width: usize) -> Vec<Line> {
@@ -25,13 +26,4 @@ pub fn phrases(snapshot: &Snapshot, width: usize) -> Vec<Line> {
         Some(tokens(count)).filter(|exact| exact.width() <= width).unwrap_or_else(|| tokens(cost::compact));
     let rates = Line::flow([rate, cache].into_iter().flatten().map(Line::dim), width);
     [tokens, cost, elapsed].into_iter().chain(crashed).chain(rates).collect()
-}
-
-/// In whole seconds: finer digits would only flicker.
-pub fn seconds(ms: u64) -> String {
-    if ms < 10_000 { format!("{}s", ms / 1000) } else { duration(ms) }
-}
-
-pub fn percent(share: f64) -> String {
-    format!("{:.0}%", share * 100.0)
 }

@@ -3,8 +3,7 @@
 use jiff::tz::TimeZone;
 
 use crate::event::emission::{BuildPace, BuildProgress};
-use crate::render::list::local_time;
-use crate::render::totals::seconds;
+use crate::render::words::{local_time, seconds};
 use crate::render::{Line, Tone, cost};
 use crate::state::build::snapshot::{BuildSnapshot, BuildStatus};
 use crate::state::snapshot::Snapshot;

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use super::titled;
 use crate::event::emission::{ErrorSeverity, OMITTED, Recovery, RecoveryOutcome, RecoveryStrategy};
 use crate::order::Order;
-use crate::render::list::local_time;
+use crate::render::words::local_time;
 use crate::render::{Line, Tone};
 use crate::state::build::snapshot::{BuildSnapshot, ProblemRow};
 

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 
 use self::card::{card, phrases};
 pub use self::changes::Changes;
-use super::list::local_time;
+use super::words::local_time;
 use super::{Line, Tone};
 use crate::state::build::snapshot::{BuildSnapshot, FeedRow, FeedTone};
 use crate::state::snapshot::Snapshot;

@@ -8,12 +8,12 @@ use crate::event::extension::DeniedBy;
 use crate::event::text::{count, counted, duration};
 use crate::order::Order;
 use crate::render::columns::Column;
+use crate::render::words::names;
 use crate::render::{Line, Tone};
 use crate::state::budget::{BudgetLevel, BudgetRow};
 use crate::state::extensions::Extensions;
 
 const MAX_DENIALS: usize = 10;
-const MAX_NAMES: usize = 8;
 
 pub fn interrupted(batch: &Batch) -> Vec<Block> {
     let sessions = batch.snapshot.interrupted_sessions.iter();
@@ -101,8 +101,9 @@ pub fn skills(batch: &Batch) -> Vec<Block> {
             agents.insert(agent);
         }
     }
-    let item = |(name, (invocations, agents))| {
-        Block::Item(Line::plain(format!("{name}: {} by {}", counted(invocations, "use"), names(&agents))))
+    let item = |(name, (invocations, agents)): (_, (_, BTreeSet<_>))| {
+        let agents = names(agents.into_iter(), "agent");
+        Block::Item(Line::plain(format!("{name}: {} by {agents}", counted(invocations, "use"))))
     };
     skills.into_iter().map(item).collect()
 }
@@ -154,8 +155,7 @@ pub fn mcp_servers(batch: &Batch) -> Vec<Block> {
         });
         (Line::plain(name), states.iter().map(Line::plain).chain(tools).collect())
     };
-    let fields: Vec<_> = servers.into_iter().map(field).collect();
-    if fields.is_empty() { Vec::new() } else { vec![Block::Fields(fields)] }
+    Block::fields(servers.into_iter().map(field))
 }
 
 /// One item for each subject, with the agents that share it.
@@ -164,14 +164,8 @@ fn grouped<'a>(pairs: impl Iterator<Item = (String, &'a str)>) -> Vec<Block> {
     for (subject, agent) in pairs {
         groups.entry(subject).or_default().insert(agent);
     }
-    let item = |(subject, agents)| Block::Item(Line::plain(format!("{subject}: {}", names(&agents))));
+    let item = |(subject, agents): (_, BTreeSet<_>)| {
+        Block::Item(Line::plain(format!("{subject}: {}", names(agents.into_iter(), "agent"))))
+    };
     groups.into_iter().map(item).collect()
-}
-
-fn names(agents: &BTreeSet<&str>) -> String {
-    if agents.len() > MAX_NAMES {
-        counted(agents.len() as u64, "agent")
-    } else {
-        agents.iter().copied().collect::<Vec<_>>().join(", ")
-    }
 }

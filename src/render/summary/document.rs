@@ -35,6 +35,12 @@ impl Block {
         vec![Self::Table(kept(columns.to_vec(), &is_used), rows)]
     }
 
+    /// Nothing without a field.
+    pub fn fields(fields: impl IntoIterator<Item = (Line, Vec<Line>)>) -> Vec<Self> {
+        let fields: Vec<_> = fields.into_iter().collect();
+        if fields.is_empty() { Vec::new() } else { vec![Self::Fields(fields)] }
+    }
+
     /// Says that a list was cut to `shown` of its `total` entries.
     pub fn more(total: usize, shown: usize) -> Option<Self> {
         (total > shown).then(|| Self::Text(Line::dim(format!("and {} more", total - shown))))

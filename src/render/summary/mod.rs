@@ -14,6 +14,7 @@ use jiff::tz::TimeZone;
 use self::document::{Block, Document};
 use self::members::Member;
 use super::Style;
+use super::words::local_time;
 use crate::state::snapshot::Snapshot;
 
 /// What a section draws on.
@@ -71,8 +72,8 @@ fn document(snapshot: &Snapshot, zone: &TimeZone) -> Document {
 impl Batch<'_> {
     /// The time of day, with the date unless it is the day that the batch began.
     fn clock(&self, ts: i64) -> String {
-        let day = |ts| super::list::local_time(ts, self.zone, "%F");
+        let day = |ts| local_time(ts, self.zone, "%F");
         let is_first_day = self.snapshot.started_at.is_some_and(|start| day(start) == day(ts));
-        super::list::local_time(ts, self.zone, if is_first_day { "%T" } else { "%F %T" })
+        local_time(ts, self.zone, if is_first_day { "%T" } else { "%F %T" })
     }
 }

@@ -3,14 +3,14 @@
 use super::members::Member;
 use super::{Batch, Block};
 use crate::event::text::{count, counted, duration};
-use crate::render::list::{local_time, state_word};
-use crate::render::{Line, Tone, cost, status};
+use crate::render::words::local_time;
+use crate::render::{Line, Tone, cost, paths, status};
 use crate::state::snapshot::{AgentRow, Status};
 
 const MAX_FILES: usize = 10;
 
 pub fn title(Batch { snapshot, .. }: &Batch) -> Line {
-    let (word, tone) = state_word(snapshot.state);
+    let (word, tone) = status::of_batch(snapshot.state);
     Line::new(Tone::Bold, format!("Batch {}", snapshot.batch_id).trim_end())
         .with(Tone::Normal, ": ")
         .with(tone, word)
@@ -30,8 +30,7 @@ pub fn lead(Batch { snapshot, members, zone }: &Batch) -> Vec<Line> {
 }
 
 pub fn agents(batch: &Batch) -> Vec<Block> {
-    let fields: Vec<_> = batch.members.iter().map(|member| (member.label(), vec![outcome(member)])).collect();
-    if fields.is_empty() { Vec::new() } else { vec![Block::Fields(fields)] }
+    Block::fields(batch.members.iter().map(|member| (member.label(), vec![outcome(member)])))
 }
 
 /// The gravest of a member's outcomes, the latest among equals.
@@ -73,7 +72,7 @@ pub fn failure(batch: &Batch) -> Vec<Block> {
         ("Pending", failure.pending.iter().map(Line::plain).collect()),
     ];
     let known = fields.into_iter().filter(|(_, values)| !values.is_empty());
-    vec![Block::Fields(known.map(|(label, values)| (Line::dim(label), values)).collect())]
+    Block::fields(known.map(|(label, values)| (Line::dim(label), values)))
 }
 
 pub fn code_changes(batch: &Batch) -> Vec<Block> {
@@ -84,10 +83,7 @@ pub fn code_changes(batch: &Batch) -> Vec<Block> {
             return None;
         }
         let cwd = session.workspace.as_ref().and_then(|workspace| workspace.cwd.as_deref());
-        let files = changes.files_modified.iter().take(MAX_FILES).map(|file| {
-            let within = cwd.and_then(|cwd| file.strip_prefix(cwd)?.strip_prefix(['/', '\\']));
-            within.unwrap_or(file)
-        });
+        let files = changes.files_modified.iter().take(MAX_FILES).map(|file| paths::relative(file, cwd));
         let files = match files.collect::<Vec<_>>() {
             files if files.is_empty() => String::new(),
             files if (files.len() as u64) < changes.file_count => format!(": {}, …", files.join(", ")),

@@ -4,6 +4,7 @@ use super::{Batch, Block};
 use crate::event::text::count;
 use crate::order::Order;
 use crate::render::columns::Column;
+use crate::render::words::percent;
 use crate::render::{Line, Tone, cost};
 use crate::state::metrics::Metrics;
 use crate::state::snapshot::AgentRow;
@@ -21,7 +22,7 @@ fn row(label: Line, metrics: &Metrics, tone: Tone) -> Vec<Line> {
     let figures = [
         count(metrics.api_calls),
         cost::tokens(metrics.input_tokens, metrics, count),
-        if cached > 0.0 { format!("{:.0}%", cached.min(1.0) * 100.0) } else { String::new() },
+        if cached > 0.0 { percent(cached.min(1.0)) } else { String::new() },
         cost::tokens(metrics.output_tokens, metrics, count),
         cost::cell(metrics),
     ];

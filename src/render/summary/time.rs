@@ -6,7 +6,7 @@ use super::{Batch, Block};
 use crate::event::text::{count, duration};
 use crate::order::Order;
 use crate::render::columns::Column;
-use crate::render::{Line, Tone, cost};
+use crate::render::{Line, Tone, cost, paths};
 use crate::state::snapshot::TimeSplit;
 
 const MAX_TOOLS: usize = 8;
@@ -56,18 +56,19 @@ pub fn slowest_tools(batch: &Batch) -> Vec<Block> {
     ];
     let mut calls = Vec::new();
     for member in &batch.members {
-        let mut own: Vec<_> = member.rows.iter().flat_map(|row| &row.slowest_tools).collect();
-        own.order_by_key(|tool| Reverse(tool.duration_ms));
-        calls.extend(
-            own.into_iter().enumerate().map(|(rank, tool)| (rank > 0, tool, &member.rows[0].agent_name)),
-        );
+        let rows = member.rows.iter();
+        let mut own: Vec<_> =
+            rows.flat_map(|row| row.slowest_tools.iter().map(move |tool| (tool, *row))).collect();
+        own.order_by_key(|(tool, _)| Reverse(tool.duration_ms));
+        calls.extend(own.into_iter().enumerate().map(|(rank, (tool, row))| (rank > 0, tool, row)));
     }
     calls.order_by_key(|(is_runner_up, tool, _)| (*is_runner_up, Reverse(tool.duration_ms)));
     calls.truncate(MAX_TOOLS.max(calls.partition_point(|(is_runner_up, ..)| !is_runner_up)));
     calls.order_by_key(|(_, tool, _)| Reverse(tool.duration_ms));
-    let rows = calls.into_iter().map(|(_, tool, agent)| {
-        let argument = tool.argument.as_deref().unwrap_or_default();
-        [&duration(tool.duration_ms), agent, &tool.name, argument].map(Line::plain).to_vec()
+    let rows = calls.into_iter().map(|(_, tool, row)| {
+        let cwd = paths::cwd(batch.snapshot, row);
+        let argument = paths::relative(tool.argument.as_deref().unwrap_or_default(), cwd);
+        [&duration(tool.duration_ms), &row.agent_name, &tool.name, argument].map(Line::plain).to_vec()
     });
     Block::table(&COLUMNS, rows)
 }
@@ -90,7 +91,9 @@ pub fn compactions(batch: &Batch) -> Vec<Block> {
             Line::plain(duration(compaction.duration_ms)),
             removed(compaction.tokens_removed),
             removed(compaction.messages_removed),
-            Line::plain(cost::marked(compaction.cost, row.metrics.cost_source)),
+            Line::plain(
+                compaction.cost.map_or("unknown".into(), |amount| cost::of_call(amount, &row.metrics)),
+            ),
         ]
     });
     Block::table(&columns, rows).into_iter().chain(Block::more(all.len(), MAX_COMPACTIONS)).collect()
@@ -99,7 +102,8 @@ pub fn compactions(batch: &Batch) -> Vec<Block> {
 pub fn diagnostics(batch: &Batch) -> Vec<Block> {
     let all = &batch.snapshot.diagnostics;
     let items = all.iter().take(MAX_DIAGNOSTICS).map(|diagnostic| {
-        let end = diagnostic.cleared_at.map_or("still so".into(), |ts| format!("until {}", batch.clock(ts)));
+        let end =
+            diagnostic.cleared_at.map_or("not cleared".into(), |ts| format!("until {}", batch.clock(ts)));
         let line =
             Line::dim(format!("{} ", batch.clock(diagnostic.ts))).with(Tone::Normal, &diagnostic.message);
         Block::Item(line.with(Tone::Dim, format!(" ({end})")))

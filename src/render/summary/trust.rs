@@ -3,10 +3,8 @@
 use super::{Batch, Block};
 use crate::event::text::{count, counted};
 use crate::order::Order;
-use crate::render::{Line, Tone};
+use crate::render::{Line, Tone, words};
 use crate::state::validation::{Difference, ValidationStatus};
-
-const MAX_NAMES: usize = 8;
 
 /// Sessions with the same verdict share a line.
 pub fn validation(batch: &Batch) -> Vec<Block> {
@@ -31,8 +29,7 @@ pub fn validation(batch: &Batch) -> Vec<Block> {
             ValidationStatus::Incomplete => Line::new(Tone::Warn, "incomplete"),
             ValidationStatus::Unavailable => Line::plain("unavailable"),
         };
-        let who =
-            if names.len() > MAX_NAMES { counted(names.len() as u64, "session") } else { names.join(", ") };
+        let who = words::names(names.into_iter(), "session");
         Block::Item(verdict.with(Tone::Normal, format!(" for {who}: {why}")))
     };
     verdicts.into_iter().map(item).collect()
