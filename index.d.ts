@@ -10,34 +10,18 @@ import type {
   Warning,
 } from './lib/engine.js'
 
+// What a program passes around. The type of any part is reached by its key, as in `Summary['health']`.
 export type {
   AgentRow,
   BudgetEvent,
-  BudgetOptions,
-  BudgetRow,
-  BuildOptions,
   BuildSnapshot,
-  Capture,
-  Cause,
-  CleanupAction,
   CleanupReport,
-  CostSource,
-  Denial,
   Diagnostic,
   Emission,
-  ExportOptions,
-  Failure,
-  Health,
-  InterruptedSession,
-  McpServerRow,
   Metrics,
-  Rate,
-  RetentionOptions,
   SessionRow,
   Snapshot,
-  Status,
   Summary,
-  Validation,
   Warning,
 } from './lib/engine.js'
 
@@ -46,10 +30,16 @@ declare global {
   interface SymbolConstructor {
     readonly asyncDispose: unique symbol
   }
-  interface URL {
-    href: string
-  }
 }
+
+/** An `AbortSignal`. Its abort stops the work, and the call or the loop throws its reason. */
+interface Signal {
+  readonly aborted: boolean
+  readonly reason: unknown
+}
+
+/** The path of a log or an archive, or its `file:` URL. */
+type LogPath = string | { readonly href: string; readonly protocol: string }
 
 export interface ObserverOptions extends EngineOptions {
   /** `false` loads nothing and writes nothing. Default: on, unless `SQUAD_OBSERVE=0`. */
@@ -66,7 +56,7 @@ export interface DisplayOptions {
 }
 
 /** A writable stream. A terminal gets the table; anything else gets a line for each change. */
-export interface DisplayStream {
+interface DisplayStream {
   write(text: string, done?: (error?: Error | null) => void): unknown
   isTTY?: boolean
   columns?: number
@@ -92,17 +82,8 @@ type Unfilled<Each> = Each extends Emission ? Omit<Each, Filled> & Partial<Pick<
 /** An emission as it is published: `id`, `timestamp` and `buildId` may be left out. */
 export type EmissionInput = Unfilled<Emission>
 
-export interface EmissionsOptions {
-  /** Start after the emission with this id. It is an error if the log has none. */
-  after?: string
-  /** Go on as the log grows, until its observer closes or its process dies. */
-  follow?: boolean
-  /** An `AbortSignal`. It ends the iteration, which throws its reason. */
-  signal?: { readonly aborted: boolean; readonly reason: unknown }
-}
-
 /** An event of the Copilot SDK. */
-export interface SessionEvent {
+interface SessionEvent {
   type: string
   id?: string
   timestamp?: string
@@ -172,29 +153,35 @@ export interface ReplayOptions {
   maxGap?: number | string
   /** Only this agent's records, its sub-agents' included. */
   agent?: string
-  /** An `AbortSignal`. The iterator throws its reason. */
-  signal?: { readonly aborted: boolean; readonly reason: unknown }
+  signal?: Signal
   /** Gets the state after the records yielded so far: every 250 ms, in pauses too, and once more at the end. */
   onSnapshot?: (snapshot: Snapshot) => unknown
 }
 
 /** Yields a log's records as they stand in it, in their order and at their pace. */
-export function replay(log: string | URL, options?: ReplayOptions): AsyncGenerator<LogRecord, void, void>
+export function replay(log: LogPath, options?: ReplayOptions): AsyncGenerator<LogRecord, void, void>
 
 /** Reads a log or an archive, damaged or not, off the JS thread. */
-export function summarize(log: string | URL): Promise<Summary>
+export function summarize(log: LogPath): Promise<Summary>
 
 export interface CleanupOptions extends RetentionOptions {
   /** The log folder. Default: `.squad/logs` in this git worktree. */
   dir?: string
   /** Report the plan, and change nothing. */
   dryRun?: boolean
-  /** An `AbortSignal`. The call rejects with its reason, and the next cleanup finishes the job. */
-  signal?: { readonly aborted: boolean; readonly reason: unknown }
+  signal?: Signal
 }
 
 /** Archives old logs, and deletes them only if asked. A file that fails is in the report's `errors`. */
 export function cleanup(options?: CleanupOptions): Promise<CleanupReport>
 
+export interface EmissionsOptions {
+  /** Start after the emission with this id. It is an error if the log has none. */
+  after?: string
+  /** Go on as the log grows, until its observer closes or its process dies. */
+  follow?: boolean
+  signal?: Signal
+}
+
 /** A build's emissions from its log or archive, in order, each with the id that listeners saw. */
-export function emissions(log: string | URL, options?: EmissionsOptions): AsyncIterableIterator<Emission>
+export function emissions(log: LogPath, options?: EmissionsOptions): AsyncGenerator<Emission, void, void>

@@ -1,9 +1,7 @@
 'use strict'
 
-const { emissions } = require('./lib/emissions.js')
-const { cleanup, summarize } = require('./lib/logs.js')
+const { cleanup, emissions, replay, summarize } = require('./lib/logs.js')
 const { Observer } = require('./lib/observer.js')
-const { replay } = require('./lib/replay.js')
 
 /**
  * @param {import('./index.js').ObserverOptions} [options]

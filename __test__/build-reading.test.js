@@ -78,6 +78,7 @@ test('a follower can be aborted, and a wrong id or option is an error', async (t
   await observer.close()
   await assert.rejects(collect(emissions(log, { after: 'nope' })), /no emission with the id "nope"/)
   await assert.rejects(collect(emissions(log, { follow: 1 })), { name: 'TypeError', message: /`follow`/ })
+  await assert.rejects(collect(emissions(log, 'shop:1')), { name: 'TypeError', message: /must be an object/ })
 })
 
 test('status shows the four views of a live build', async (t) => {

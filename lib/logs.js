@@ -1,43 +1,86 @@
 'use strict'
 
-// The library side of the commands.
+// The library side of the commands. The binary does the work on a thread of its own, and this hands on what it sends.
 
-const { hostJson, optionsJson, pathOf, publicError } = require('./marshal.js')
+const { checkOption, checkOptions, checkedSignal, pathOf } = require('./arguments.js')
+const { hostJson, optionsJson, publicError } = require('./marshal.js')
 const { loadBinding } = require('./native.js')
-const { result } = require('./work.js')
+const { itemGroups } = require('./work.js')
 
-/**
- * @param {string | URL} log
- * @returns {Promise<import('../index.js').Summary>}
- */
+/** @typedef {(binding: ReturnType<typeof loadBinding>, bell: () => void) => import('./binding.js').Work} Start */
+
+/** @type {typeof import('../index.js').summarize} */
 async function summarize(log) {
   const file = pathOf(log)
-  const binding = loadBinding()
-  try {
-    return await result((bell) => binding.summarize(file, hostJson(), bell))
-  } catch (error) {
-    throw publicError(error)
+  return result((binding, bell) => binding.summarize(file, hostJson(), bell))
+}
+
+/** @type {typeof import('../index.js').cleanup} */
+async function cleanup(options = {}) {
+  checkOptions(options)
+  const { signal, ...policy } = options
+  return result(
+    (binding, bell) => binding.cleanup(optionsJson(policy), hostJson(), bell),
+    checkedSignal(signal),
+  )
+}
+
+/** @type {typeof import('../index.js').emissions} */
+async function* emissions(log, options = {}) {
+  checkOptions(options)
+  const { signal: given, ...query } = options
+  const [file, signal] = [pathOf(log), checkedSignal(given)]
+  /** @type {Start} */
+  const start = (binding, bell) => binding.emissions(file, optionsJson(query), hostJson(), bell)
+  for await (const items of run(start, signal)) {
+    for (const [, text] of items) {
+      signal?.throwIfAborted()
+      yield JSON.parse(text)
+    }
+  }
+}
+
+/** @type {typeof import('../index.js').replay} */
+async function* replay(log, options = {}) {
+  checkOptions(options)
+  const { signal: given, onSnapshot, ...pace } = options
+  checkOption('onSnapshot', onSnapshot, 'a function', (value) => typeof value === 'function')
+  const [file, signal] = [pathOf(log), checkedSignal(given)]
+  /** @type {Start} */
+  const start = (binding, bell) =>
+    binding.replay(file, optionsJson(pace), onSnapshot !== undefined, hostJson(), bell)
+  for await (const items of run(start, signal)) {
+    for (const [kind, text] of items) {
+      signal?.throwIfAborted()
+      if (kind === 'record') yield JSON.parse(text)
+      else onSnapshot?.(JSON.parse(text))
+    }
   }
 }
 
 /**
- * @param {import('../index.js').CleanupOptions} [options]
- * @returns {Promise<import('../index.js').CleanupReport>}
+ * The work's items. Only its own errors are reworded: what the caller's loop throws passes as it is.
+ * @param {Start} start
+ * @param {AbortSignal} [signal]
  */
-async function cleanup(options = {}) {
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw new TypeError('squad-observe: expected an object of options')
-  }
-  const { signal, ...rest } = options
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw new TypeError('squad-observe: bad option `signal`: expected an AbortSignal')
-  }
+async function* run(start, signal) {
   const binding = loadBinding()
   try {
-    return await result((bell) => binding.cleanup(optionsJson(rest), hostJson(), bell), signal)
+    yield* itemGroups((bell) => start(binding, bell), signal)
   } catch (error) {
     throw signal?.aborted ? signal.reason : publicError(error)
   }
 }
 
-module.exports = { cleanup, summarize }
+/**
+ * The work's last item, once it has ended.
+ * @param {Start} start
+ * @param {AbortSignal} [signal]
+ */
+async function result(start, signal) {
+  let last = ''
+  for await (const items of run(start, signal)) for (const [, text] of items) last = text
+  return JSON.parse(last)
+}
+
+module.exports = { cleanup, emissions, replay, summarize }

@@ -2,7 +2,6 @@
 
 // Options and the process's surroundings, as the JSON text that the binary takes.
 
-const { fileURLToPath } = require('node:url')
 const { isRegExp } = require('node:util').types
 
 /**
@@ -41,13 +40,6 @@ function workingDirectory() {
   }
 }
 
-/** @param {unknown} file */
-function pathOf(file) {
-  if (file instanceof URL) return fileURLToPath(file)
-  if (typeof file === 'string' && file !== '') return file
-  throw new TypeError('squad-observe: expected the path of a log')
-}
-
 /**
  * The binary's errors, with the package's name. Those that are the caller's fault are TypeErrors.
  * @param {any} error
@@ -57,4 +49,4 @@ function publicError(error) {
   return new (isCallers ? TypeError : Error)(`squad-observe: ${error.message}`)
 }
 
-module.exports = { hostJson, optionsJson, pathOf, publicError }
+module.exports = { hostJson, optionsJson, publicError }

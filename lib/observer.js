@@ -2,6 +2,7 @@
 
 // The observer that users hold. Without a link to an engine it is disabled, and every call still works.
 
+const { checkOption, checkOptions, isObject } = require('./arguments.js')
 const { emptySnapshot, emptySummary } = require('./empty.js')
 const { Listeners, describe } = require('./listeners.js')
 const { Sessions } = require('./sessions.js')
@@ -45,13 +46,9 @@ class Observer {
 
   /** @param {import('../index.js').ObserverOptions} options */
   constructor(options) {
-    if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-      throw new TypeError('squad-observe: the options must be an object')
-    }
+    checkOptions(options)
     const { enabled, strict, display, ...engineOptions } = options
-    checkFlag('enabled', enabled)
-    checkFlag('strict', strict)
-    checkDisplay(display)
+    checkOwnOptions(options)
     if (!(enabled ?? !OFF.has(process.env.SQUAD_OBSERVE?.trim().toLowerCase() ?? ''))) return
 
     try {
@@ -169,26 +166,24 @@ class Observer {
   }
 }
 
-/** @param {string} name @param {unknown} value */
-function checkFlag(name, value) {
-  if (value === undefined || typeof value === 'boolean') return
-  throw new TypeError(`squad-observe: bad option \`${name}\`: expected a boolean`)
+/** Those that the engine never sees. @param {any} options */
+function checkOwnOptions({ enabled, strict, display }) {
+  checkOption('enabled', enabled, 'a boolean', isBoolean)
+  checkOption('strict', strict, 'a boolean', isBoolean)
+  checkOption('display', display, 'a boolean or `{ stream }`', (value) =>
+    isObject(value) ? Object.keys(value).every((key) => key === 'stream') : isBoolean(value),
+  )
+  checkOption(
+    'display.stream',
+    display?.stream,
+    'a writable stream',
+    (value) => typeof value?.write === 'function',
+  )
 }
 
-/** @param {any} value */
-function checkDisplay(value) {
-  if (value === undefined || typeof value === 'boolean') return
-  if (
-    typeof value !== 'object' ||
-    !value ||
-    Array.isArray(value) ||
-    Object.keys(value).some((key) => key !== 'stream')
-  ) {
-    throw new TypeError('squad-observe: bad option `display`: expected a boolean or `{ stream }`')
-  }
-  if (value.stream !== undefined && typeof value.stream?.write !== 'function') {
-    throw new TypeError('squad-observe: bad option `display.stream`: expected a writable stream')
-  }
+/** @param {unknown} value */
+function isBoolean(value) {
+  return typeof value === 'boolean'
 }
 
 module.exports = { Observer }

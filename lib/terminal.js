@@ -27,7 +27,8 @@ const MAX_BACKLOG_BYTES = 1 << 20
 
 /** @typedef {{ lines: string[], widths: number[], stays: boolean }} Frame */
 /** @typedef {{ size: { columns: number, rows: number } | null, color: boolean }} Surface */
-/** @typedef {import('../index.js').DisplayStream & Partial<Omit<import('node:tty').WriteStream, 'write'>>} Stream */
+/** @typedef {NonNullable<import('../index.js').DisplayOptions['stream']>} Given */
+/** @typedef {Given & Partial<Omit<import('node:tty').WriteStream, 'write'>>} Stream */
 
 class Terminal {
   #stream

@@ -55,30 +55,4 @@ async function* itemGroups(start, signal) {
   }
 }
 
-/**
- * Each item's text, parsed as JSON. The rest is as for `itemGroups`.
- * @param {Start} start
- * @param {AbortSignal} [signal]
- * @returns {AsyncGenerator<any, void, void>}
- */
-async function* values(start, signal) {
-  for await (const items of itemGroups(start, signal)) {
-    for (const [, text] of items) {
-      if (signal?.aborted) break
-      yield JSON.parse(text)
-    }
-  }
-}
-
-/**
- * The last of `values`, once the work has ended.
- * @param {Start} start
- * @param {AbortSignal} [signal]
- */
-async function result(start, signal) {
-  let last
-  for await (const value of values(start, signal)) last = value
-  return last
-}
-
-module.exports = { itemGroups, result, values }
+module.exports = { itemGroups }

@@ -19,7 +19,7 @@ const path = require('node:path')
  */
 
 /**
- * @param {import('squad-observe').Capture} capture
+ * @param {import('squad-observe').ObserverOptions['capture']} capture
  * @returns {(dir: string, screen?: Screen) => Promise<Contender>}
  */
 function ours(capture) {
