@@ -17,6 +17,14 @@ const { createObserver } = require('squad-observe')
 const { createWorkspace, offlineClientOptions, startOffline } = require('./offline/index.js')
 const { files, runTeam, scripts } = require('./team-scenario.js')
 
+const COST_SOURCES = {
+  billed: 'billed',
+  estimated: 'estimated',
+  mixed: 'part billed, part estimated',
+  partial: 'at least',
+  unavailable: 'unknown',
+}
+
 async function main() {
   const setup = await chooseModel(process.env)
   const observer = createObserver({ display: true })
@@ -45,28 +53,25 @@ async function chooseModel({ DEMO_MODEL: model, DEMO_BASE_URL: baseUrl, DEMO_API
   }
 }
 
-/** @param {Awaited<ReturnType<ReturnType<typeof createObserver>['close']>>} summary */
+/** @param {import('squad-observe').Summary} summary */
 function printSummary({ totals, sessions, logPath, summaryPath }) {
   const { apiCalls, inputTokens, outputTokens, cacheReadTokens, estimatedCost, costSource } = totals
   const matching = sessions.filter(({ validation }) => validation.status === 'match').length
-  const cost = estimatedCost === null ? 'unavailable' : `${dollars(estimatedCost)} (${costSource})`
+  const cost =
+    estimatedCost === null ? 'unknown' : `$${estimatedCost.toFixed(4)} (${COST_SOURCES[costSource]})`
   console.log(`
 Calls    ${apiCalls}
 Tokens   ${count(inputTokens)} in (${count(cacheReadTokens)} cached), ${count(outputTokens)} out
 Cost     ${cost}
 Checked  ${matching} of ${sessions.length} sessions match the SDK's own totals
 Log      ${logPath ?? 'none'}
-Summary  ${summaryPath ?? 'none'}`)
+Summary  ${summaryPath ?? 'none'}
+Next     npx squad-observe summary, timeline or replay`)
 }
 
 /** @param {number} value */
 function count(value) {
   return value.toLocaleString('en-US')
-}
-
-/** @param {number} value */
-function dollars(value) {
-  return `$${value.toLocaleString('en-US', { maximumSignificantDigits: 4 })}`
 }
 
 main().catch((error) => {

@@ -12,14 +12,14 @@ const { createObserver } = require('squad-observe')
 
 const { clientOptions, provider, dir, batchId } = JSON.parse(process.argv[2])
 
-// 1. The client wrapper. A restart reopens the batch, so its totals and budgets carry on.
+// The client wrapper. A restart reopens the batch, so its totals and budgets carry on.
 const budget = { perAgentUsd: 0.25, action: /** @type {const} */ ('abort') }
 const observer = createObserver({ dir, batchId, budget })
 observer.on('budget', ({ message }) => console.log(message))
 const client = observer.wrap(new CopilotClient(clientOptions))
 
 /**
- * 2. Agents from charters, each with its own model and tools.
+ * Agents from charters, each with its own model and tools.
  * @param {string} agentName
  * @returns {SessionConfig & { agentName: string }}
  */
@@ -34,14 +34,14 @@ function configOf(agentName) {
     availableTools: field('Tools')?.split(', '),
     systemMessage: { mode: 'append', content: charter },
     onPermissionRequest: approveAll,
-    // 4. A hook: only the coordinator spawns agents.
+    // A hook: only the coordinator spawns agents.
     hooks: {
       onPreToolUse: ({ toolName }) =>
         toolName === 'task'
           ? { permissionDecision: 'deny', permissionDecisionReason: 'Members may not spawn agents.' }
           : undefined,
     },
-    // 5. Skills, and an MCP server.
+    // Skills, and an MCP server.
     skillDirectories: [path.resolve('.squad/skills')],
     mcpServers: {
       tracker: { command: process.execPath, args: [path.join(__dirname, 'tracker.js')], tools: ['*'] },
@@ -62,7 +62,7 @@ async function spawn(agentName, task) {
 }
 
 async function main() {
-  // 3. Session management. The reopened batch knows who was at work when the last run died.
+  // Session management. The reopened batch knows who was at work when the last run died.
   await observer.flush()
   const { interruptedSessions } = observer.snapshot()
   for (const { agentName, sessionId } of interruptedSessions) {
