@@ -30,6 +30,7 @@ use crate::event::record::{Event, ToolClass};
 use crate::event::usage::Charge;
 
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is set and cleared by events of its own")]
 pub struct Agent {
     /// The index, in the session, of the agent that started this one.
     pub parent: Option<usize>,
