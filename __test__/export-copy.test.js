@@ -115,6 +115,7 @@ test('it never overwrites its input or a live log, and a failure leaves no file'
     [log, '.', /not a regular file/],
     [log, 'no/such/folder', /can't write .*folder: /],
     [logFile('no log\n'), 'copy.jsonl', /is not a log/],
+    ['-', 'link', /standard input holds no record/],
   ]
   for (const [input, output, cause] of cases) {
     const { code, stderr } = await run(['export', input, '-o', output], { cwd: dir })
@@ -128,11 +129,12 @@ test('it never overwrites its input or a live log, and a failure leaves no file'
   assert.deepEqual(fs.readdirSync(dir), files)
 })
 
-test('a flag that would have no effect is wrong usage', async () => {
+test('a flag that would have no effect, or a folder as the output, is wrong usage', async () => {
   const log = logFile([['session.idle']])
   for (const [flags, advice] of [
     [['-o', 'copy.jsonl', '--content'], /--capture standard/],
     [['--capture', 'standard'], /--output/],
+    [['-o', 'reports/'], /not a folder/],
   ]) {
     const { code, stderr } = await run(['export', log, ...flags])
     assert.equal(code, 2)

@@ -60,6 +60,9 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if args.json && args.output.as_deref() == Some("-") {
         return Err(Stop::Usage("--json and -o - can't both have standard output".into()));
     }
+    if args.output.as_deref().is_some_and(|output| output.ends_with(std::path::is_separator)) {
+        return Err(Stop::Usage("--output names a file, not a folder".into()));
+    }
     let plan = args.receivers.plan(context)?;
     let is_piped = |output: &str| output == "-" || args.log.log.as_deref() == Some("-");
     if plan.is_some() && args.output.as_deref().is_some_and(is_piped) {
@@ -131,6 +134,10 @@ fn recapture(
             let (done, total) = records.scanner.progress();
             context.progress("Copying", done, total)?;
         }
+    }
+    // An empty pipe must not replace an earlier copy with nothing.
+    if count == 0 {
+        return Err(Stop::Failed(format!("{} holds no record to copy", log.name())));
     }
     write(&lines)?;
     context.tell_skipped(log, &records.scanner)?;

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     max_gap: Option<Duration>,
     /// Only this agent, with its sub-agents
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     agent: Option<String>,
     /// Print the log's records, one a line, rather than the table
     #[arg(long)]

@@ -110,7 +110,7 @@ pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Ve
     let mut reading = context.reading(log, log.scanner(Access::Map)?);
     let is_live = reading.is_live();
     if !reading.step()? {
-        return Err(Stop::Failed(format!("{} has no records to send", log.name())));
+        return Err(Stop::Failed(format!("{} holds no record to send", log.name())));
     }
     let given: Option<Traceparent> = plan.otlp.as_ref().and_then(|otlp| otlp.traceparent);
     let parent = if args.traceparent.is_some() { given } else { reading.state.trace_parent(given) };

@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     log: LogArg,
     /// Only this agent, with its sub-agents
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     agent: Option<String>,
     /// Print a line for each step
     #[arg(long, conflicts_with = "json")]
