@@ -6,7 +6,7 @@ const { once } = require('node:events')
 const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
-const { run, start } = require('./support/command.js')
+const { run, watch } = require('./support/command.js')
 const { scratch, until } = require('./support/observer.js')
 const { RuntimeLog, metric, repository } = require('./support/runtime-log.js')
 
@@ -15,18 +15,6 @@ const DAY_MS = 86_400_000
 
 const prompted = (id, cwd, at = Date.now() - 2000) => new RuntimeLog({ id, cwd, at }).prompt()
 const rows = ({ agents }) => agents.map((row) => `${row.sessionId} ${row.agentName} ${row.status}`)
-
-/** `seen` resolves to the latest snapshot once `condition` holds of it. */
-function watch(t, options, ...flags) {
-  const { child, output, ended } = start(['watch', '--copilot', ...flags], options)
-  t.after(() => child.kill() && ended)
-  const seen = (condition) =>
-    until(() => {
-      const latest = output.stdout.split('\n').at(-2)
-      return latest && condition(JSON.parse(latest)) && JSON.parse(latest)
-    })
-  return { output, seen }
-}
 
 test("watch --copilot shows the repository's running sessions, and adds new and resumed ones", async (t) => {
   const { cwd, home, options } = repository()
@@ -38,7 +26,7 @@ test("watch --copilot shows the repository's running sessions, and adds new and 
   prompted('foreign', scratch()).turn({ credits: 16 }).write({ home, pid })
   const team = prompted('team', cwd).spawn('ripley', { credits: 1 })
   team.write({ home, pid })
-  const { seen } = watch(t, options, '--json')
+  const { seen } = watch(t, ['--copilot', '--json'], options)
   assert.deepEqual(rows(await seen(() => true)), ['team squad delegating', 'team ripley waiting'])
 
   team.answer({ agentId: 'ripley', credits: 2 }).write({ home })
@@ -59,7 +47,7 @@ test("watch --copilot shows the repository's running sessions, and adds new and 
 
 test('a killed session keeps its cost in the table, and counts once when it is resumed', async (t) => {
   const { cwd, home, options } = repository()
-  const { output, seen } = watch(t, options, '--json')
+  const { output, seen } = watch(t, ['--copilot', '--json'], options)
   await until(() => output.stderr.includes('waiting for a Copilot session'))
 
   const runtime = spawn(process.execPath, ['-e', 'process.stdin.resume()'])
@@ -83,7 +71,7 @@ test('a session that has waited all night is no stall, and one that hangs in a t
   const evening = Date.now() - DAY_MS / 2
   prompted('idle', cwd, evening).turn().checkpoint(2).write({ home, pid })
   prompted('hung', cwd, evening).tool('bash', { command: 'npm test' }).write({ home, pid })
-  const { diagnostics, totals } = await watch(t, options, '--json').seen(
+  const { diagnostics, totals } = await watch(t, ['--copilot', '--json'], options).seen(
     (snapshot) => snapshot.diagnostics.length > 0,
   )
   assert.deepEqual(
@@ -97,7 +85,7 @@ test("a log that can't be read is named, and the other sessions go on", async (t
   const { cwd, home, options } = repository()
   const log = prompted('good', cwd).turn({ credits: 1 })
   log.write({ home, pid })
-  const { output, seen } = watch(t, options, '--all', '--json')
+  const { output, seen } = watch(t, ['--copilot', '--all', '--json'], options)
   await seen(() => true)
   fs.mkdirSync(path.join(home, 'session-state', 'bad'))
   fs.writeFileSync(path.join(home, 'session-state', 'bad', 'events.jsonl'), 'no log\n')
@@ -110,7 +98,7 @@ test('--max-cost rings once, when the sessions together pass it', async (t) => {
   const { cwd, home, options } = repository()
   const [first, second] = ['first', 'second'].map((id) => prompted(id, cwd).turn({ credits: 5 }))
   for (const log of [first, second]) log.write({ home, pid })
-  const { output, seen } = watch(t, options, '--max-cost', '0.10', '--json')
+  const { output, seen } = watch(t, ['--copilot', '--max-cost', '0.10', '--json'], options)
   await seen(({ totals }) => totals.estimatedCost === 0.1)
   for (const total of [0.11, 0.12]) {
     first.prompt().turn({ credits: 1 }).write({ home })
@@ -135,8 +123,7 @@ test('a watch of one session exits 3 if it passed --max-cost, and says when it c
 test('a watch with no batch to show suggests --copilot', async (t) => {
   const { cwd, home, options } = repository()
   prompted('one', cwd).write({ home, pid })
-  const { child, output } = start(['watch'], options)
-  t.after(() => child.kill())
+  const { output } = watch(t, [], options)
   await until(() => output.stderr.includes('\n'))
   assert.match(output.stderr, /waiting for a batch .*add --copilot/)
 })

@@ -5,21 +5,10 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
 const { summarize } = require('squad-observe')
-const { run, start } = require('./support/command.js')
+const { run, watch } = require('./support/command.js')
 const { host } = require('./support/host.js')
 const { event, observe, scratch, until, usage } = require('./support/observer.js')
 const { recordings } = require('./support/recordings.js')
-
-function watch(t, args) {
-  const command = start(['watch', ...args])
-  t.after(() => command.child.kill())
-  const snapshots = () =>
-    command.output.stdout
-      .split('\n')
-      .slice(0, -1)
-      .map((line) => JSON.parse(line))
-  return { ...command, snapshots, latest: () => snapshots().at(-1) }
-}
 
 function snapshotOf({ version: _version, logPath: _log, summaryPath: _summary, ...snapshot }) {
   return snapshot

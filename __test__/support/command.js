@@ -4,20 +4,19 @@
 
 const { spawn } = require('node:child_process')
 const path = require('node:path')
-const { scratch } = require('./observer.js')
+const { environment } = require('./environment.js')
+const { scratch, until } = require('./observer.js')
 
 const BIN = path.join(__dirname, '..', '..', 'bin', 'squad-observe.js')
-const SETTINGS = /^(SQUAD_OBSERVE|OTEL_|FORCE_COLOR$|NO_COLOR$|COLUMNS$)/
 
 /**
  * Starts it in an empty folder, without the settings of whoever runs the tests. `output` fills as it writes, and
  * `ended` resolves to that with `code` and `signal`.
  */
 function start(args, { cwd = scratch(), env = {}, input } = {}) {
-  const inherited = Object.entries(process.env).filter(([name]) => !SETTINGS.test(name))
   const child = spawn(process.execPath, [BIN, ...args], {
     cwd,
-    env: { ...Object.fromEntries(inherited), TZ: 'UTC', COPILOT_HOME: cwd, ...env },
+    env: environment({ TZ: 'UTC', COPILOT_HOME: cwd, ...env }),
   })
   const output = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr']) {
@@ -44,4 +43,19 @@ async function runJson(args, options) {
   return JSON.parse(stdout)
 }
 
-module.exports = { BIN, run, runJson, start }
+/** Starts `watch`, which is ended with the test `t`. With `--json`, `snapshots()` gives those printed so far. */
+function watch(t, args, options) {
+  const command = start(['watch', ...args], options)
+  t.after(() => command.child.kill() && command.ended)
+  const snapshots = () =>
+    command.output.stdout
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line))
+  const latest = () => snapshots().at(-1)
+  /** Resolves to the latest snapshot once `condition` holds of it. */
+  const seen = (condition) => until(() => [latest()].find((snapshot) => snapshot && condition(snapshot)))
+  return { ...command, snapshots, latest, seen }
+}
+
+module.exports = { BIN, run, runJson, start, watch }

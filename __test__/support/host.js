@@ -6,6 +6,7 @@ const { spawn } = require('node:child_process')
 const { once } = require('node:events')
 const fs = require('node:fs')
 const path = require('node:path')
+const { environment } = require('./environment.js')
 const { scratch } = require('./observer.js')
 
 const PRELUDE = `
@@ -24,10 +25,9 @@ function host(main, { cwd = scratch(), env = {}, argument, prefix = [] } = {}) {
   const file = path.join(scratch(), 'host.js')
   fs.writeFileSync(file, `${PRELUDE}\n;(${main})(${JSON.stringify(argument)})`)
   const [command, ...args] = [...prefix, process.execPath, file]
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(SQUAD_OBSERVE|NODE_TEST)/.test(name))
   const child = spawn(command, args, {
     cwd,
-    env: { ...Object.fromEntries(inherited), ...env },
+    env: environment(env),
     timeout: 240_000,
   })
   const output = { stdout: '', stderr: '' }

@@ -4,6 +4,7 @@
 
 const { execFileSync, spawnSync } = require('node:child_process')
 const path = require('node:path')
+const { environment } = require('./environment.js')
 const { scratch, until } = require('./observer.js')
 
 const needsTmux = { skip: spawnSync('tmux', ['-V']).status !== 0 && 'tmux is not installed' }
@@ -11,14 +12,11 @@ const needsTmux = { skip: spawnSync('tmux', ['-V']).status !== 0 && 'tmux is not
 /** Runs Node with `args`, and then prints `exit CODE`. It is closed when the test `t` ends. */
 function terminal(t, args, { columns = 80, rows = 24, env = {} } = {}) {
   const cwd = scratch()
-  const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(SQUAD_OBSERVE|NODE_TEST|TMUX)|_COLOR$/.test(name),
-  )
   const tmux = (...words) =>
     execFileSync('tmux', ['-u', '-f', '/dev/null', '-S', path.join(cwd, 's'), ...words], {
       cwd,
       encoding: 'utf8',
-      env: { ...Object.fromEntries(inherited), ...env },
+      env: environment(env),
     })
   const script = 'trap : INT; "$@"; echo "exit $?"; read line'
   tmux('new-session', '-d', '-x', columns, '-y', rows, 'sh', '-c', script, 'sh', process.execPath, ...args)
