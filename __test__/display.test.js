@@ -32,6 +32,13 @@ test('a bad display option throws, naming it', () => {
   })
 })
 
+test('a misspelt display option is answered with a list of options that has it', () => {
+  assert.throws(() => createObserver({ enabled: true, dispaly: true }), {
+    name: 'TypeError',
+    message: /`dispaly`.*`display`/,
+  })
+})
+
 test('without a terminal it writes a plain line for each change, and the totals of each batch', async (t) => {
   const stream = sink()
   const { observer } = observe(t, { display: { stream } })

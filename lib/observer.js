@@ -54,7 +54,8 @@ class Observer {
     try {
       this.#start(engineOptions, display)
     } catch (error) {
-      if (strict || error instanceof TypeError) throw error
+      if (error instanceof TypeError) throw withOwnOptions(error)
+      if (strict) throw error
       const message = `${describe(error)} Until then nothing is observed.`
       // Later, so that a listener added right after `createObserver` hears it.
       process.nextTick(() => {
@@ -179,6 +180,15 @@ function checkOwnOptions({ enabled, strict, display }) {
     'a writable stream',
     (value) => typeof value?.write === 'function',
   )
+}
+
+/** The engine answers a misspelt option with the list of those that it knows. @param {TypeError} error */
+function withOwnOptions(error) {
+  const message = error.message.replace(
+    'expected one of `dir`',
+    'expected one of `enabled`, `strict`, `display`, `dir`',
+  )
+  return message === error.message ? error : new TypeError(message)
 }
 
 /** @param {unknown} value */
