@@ -5,12 +5,14 @@
 const assert = require('node:assert/strict')
 const { describe, test } = require('node:test')
 const { summarize } = require('squad-observe')
+const { run } = require('./support/command.js')
 const { RuntimeLog, metric } = require('./support/runtime-log.js')
 
 const ended = (log) => summarize(log.write())
 const running = (log) => summarize(log.write({ pid: process.pid }))
 const gpt = (...figures) => ({ 'gpt-4.1': metric(...figures) })
 const costs = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.estimatedCost]))
+const understated = ({ agents }) => agents.filter((row) => row.hasUnattributedUsage).map((row) => row.agentName)
 
 /** Calls, those without usage, input tokens, dollars, and where the dollars came from. */
 const figures = ({ totals }) =>
@@ -34,12 +36,15 @@ describe('until a shutdown', () => {
   test("a team's checkpoint is unattributed, until a shutdown splits it", async () => {
     const log = new RuntimeLog().prompt().delegate('ripley').turn().checkpoint(5)
     assert.deepEqual(costs(await running(log)), { squad: null, ripley: null, unattributed: 0.05 })
+    assert.deepEqual(understated(await running(log)), ['squad', 'ripley'])
+    const { stdout } = await run(['summary', log.write()])
+    assert.match(stdout, /unattributed +0 +unknown +unknown +\$0\.0500/)
     const agentMetrics = {
       main: { modelMetrics: gpt(2, 20, 2, 2) },
       ripley: { modelMetrics: gpt(1, 10, 1, 3) },
     }
     const summary = await ended(log.shutdown(gpt(3, 30, 3, 5), { credits: 5, agentMetrics }))
-    assert.deepEqual(costs(summary), { squad: 0.02, ripley: 0.03 })
+    assert.deepEqual([costs(summary), understated(summary)], [{ squad: 0.02, ripley: 0.03 }, []])
     assert.deepEqual([figures(summary), summary.warnings], [[3, 0, 30, 0.05, 'billed'], []])
   })
 })
@@ -56,6 +61,23 @@ describe("a shutdown's totals", () => {
     const log = new RuntimeLog().prompt().delegate('ripley').turn()
     log.shutdown(gpt(3, 30, 3, 5), { credits: 5, agentMetrics: { main: { modelMetrics: gpt(2, 20, 2, 2) } } })
     assert.deepEqual(costs(await ended(log)), { squad: 0.02, ripley: null, unattributed: 0.03 })
+    assert.deepEqual(understated(await ended(log)), ['ripley'])
+  })
+
+  test("that are unattributed leave the members' figures unknown, and add no agent", async () => {
+    const log = new RuntimeLog().prompt().delegate('ripley').turn().shutdown(gpt(3, 30, 3, 5), { credits: 5 })
+    const { stdout } = await run(['summary', log.write()])
+    assert.match(stdout, /\b2 agents/)
+    assert.match(stdout, /ripley( +unknown){4}\n/)
+    assert.equal(stdout.match(/unattributed/g).length, 1)
+  })
+
+  test("that are unattributed make a member's cost in another leg a lower bound", async () => {
+    const log = new RuntimeLog().prompt().turn().shutdown(gpt(1, 10, 1, 2), { credits: 2 })
+    log.resume().prompt().delegate('ripley').turn().shutdown(gpt(4, 40, 4, 7), { credits: 7 })
+    const { agents, totals } = await ended(log)
+    assert.deepEqual([agents[0].estimatedCost, agents[0].costSource], [0.02, 'partial'])
+    assert.deepEqual([totals.estimatedCost, totals.costSource], [0.07, 'billed'])
   })
 
   test('are billed when only the whole session has credits', async () => {

@@ -53,7 +53,8 @@ impl Field {
     }
 
     fn cell(self, snapshot: &Snapshot, row: &AgentRow, width: usize) -> Line {
-        let metrics = &row.metrics;
+        let understated = row.has_unattributed_usage.then(|| cost::understated(&row.metrics));
+        let metrics = understated.as_ref().unwrap_or(&row.metrics);
         let tokens = |number, write| figure(cost::tokens(number, metrics, write), row);
         let context = |words: fn(ContextUse) -> Line| row.context.map_or_else(|| Line::dim("–"), words);
         match self {
@@ -61,6 +62,7 @@ impl Field {
                 let (room, with_role) = ((width / 4).clamp(5, 24), name(row).with(Tone::Dim, role(row)));
                 if with_role.width() <= room { with_role } else { name(row).fit(room) }
             }
+            Self::Status if !row.is_agent() => Line::default(),
             Self::Status if width < 60 => {
                 status::brief(row.status, paths::activity(snapshot, row).as_deref())
             }

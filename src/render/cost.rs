@@ -18,7 +18,17 @@ pub fn marked(cost: Option<f64>, source: CostSource) -> String {
 
 /// As [`marked`], and a dash before the first call.
 pub fn cell(metrics: &Metrics) -> String {
-    if metrics.api_calls == 0 { "–".into() } else { marked(metrics.estimated_cost, metrics.cost_source) }
+    if is_untouched(metrics) { "–".into() } else { marked(metrics.estimated_cost, metrics.cost_source) }
+}
+
+/// A checkpoint's credits come without calls, and [`understated`] usage may too.
+fn is_untouched(metrics: &Metrics) -> bool {
+    metrics.api_calls == 0 && metrics.calls_without_usage == 0 && metrics.estimated_cost.is_none()
+}
+
+/// For figures that lack what went to the unattributed row: they then read as unknown, or as lower bounds.
+pub fn understated(metrics: &Metrics) -> Metrics {
+    Metrics { calls_without_usage: metrics.calls_without_usage.max(1), ..metrics.clone() }
 }
 
 /// One of the calls of `metrics`. It is never a lower bound, and is known to be billed only if all priced ones are.
@@ -65,6 +75,7 @@ fn credits(amount: f64) -> String {
 /// One of the token counts of `metrics`, as `write` words it: `≥2,341` where some calls told of none.
 pub fn tokens(number: u64, metrics: &Metrics, write: fn(u64) -> String) -> String {
     match (metrics.calls_without_usage, number) {
+        (0, 0) if metrics.api_calls == 0 && metrics.estimated_cost.is_some() => "unknown".into(),
         (0, _) => write(number),
         (_, 0) => "unknown".into(),
         _ => format!("≥{}", write(number)),

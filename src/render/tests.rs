@@ -58,7 +58,7 @@ fn agent(name: &str, status: Status, activity: Option<&str>, tokens: u64) -> Age
         custom_agent: None,
         status,
         activity: activity.map(Into::into),
-        intent: None,
+        has_unattributed_usage: false,
         busy_ms: STATUSES[1..9].contains(&status).then_some(42_000),
         model: None,
         context: (tokens > 0).then_some(ContextUse {

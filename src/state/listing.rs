@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::metrics::CostSource;
-use super::snapshot::BatchState;
+use super::snapshot::{BatchState, UNATTRIBUTED};
 use super::sums::Spend;
 
 #[derive(Serialize)]
@@ -82,10 +82,12 @@ impl BatchRow {
         #[serde(rename_all = "camelCase")]
         struct Agent {
             agent_name: String,
+            subagent_id: Option<String>,
         }
         let Stored { state, started_at, elapsed_ms, totals, agents } = serde_json::from_slice(json).ok()?;
         let mut seen = std::collections::BTreeSet::new();
-        let names = agents.into_iter().map(|agent| agent.agent_name);
+        let agents = agents.into_iter().filter(|agent| agent.subagent_id.as_deref() != Some(UNATTRIBUTED));
+        let names = agents.map(|agent| agent.agent_name);
         Some(Self {
             state: Some(state),
             started_at,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::usage::{Money, PriceSource, Tally};
+use crate::event::usage::{Charge, Money, PriceSource, Tally};
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger(BTreeMap<String, Tally>);
@@ -15,6 +15,12 @@ impl Ledger {
             Some(sum) => sum.add(tally),
             None => drop(self.0.insert(model.to_owned(), *tally)),
         }
+    }
+
+    pub fn with<'a>(&self, charges: impl IntoIterator<Item = &'a Charge>) -> Self {
+        let mut sum = self.clone();
+        charges.into_iter().for_each(|charge| sum.add(&charge.model, &charge.tally));
+        sum
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -120,8 +126,7 @@ impl CostSource {
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ModelMetrics {
     pub calls: u64,
-    /// For rendering only.
-    #[serde(skip)]
+    /// Those among them whose tokens are unknown.
     pub calls_without_usage: u64,
     /// Input and output together.
     pub tokens: u64,

@@ -108,19 +108,32 @@ pub struct AgentRow {
     pub status: Status,
     /// What goes with the status: the tool and its argument, the question, the intent, the error.
     pub activity: Option<String>,
-    pub intent: Option<String>,
     /// How long it has worked without going idle; null when it is idle.
     pub busy_ms: Option<u64>,
     pub model: Option<String>,
     pub context: Option<ContextUse>,
     #[serde(flatten)]
     pub metrics: Metrics,
+    /// True if usage of this agent's is in the session's `unattributed` row, so that its own figures are lower bounds.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub has_unattributed_usage: bool,
     pub tool_calls: u64,
     pub time: TimeSplit,
     /// The three slowest, without the time that they waited for a person.
     pub slowest_tools: Vec<ToolRow>,
     /// The latest ten.
     pub compactions: Vec<CompactionRow>,
+}
+
+/// The id and name of the row for usage that the runtime's log doesn't split by agent.
+pub const UNATTRIBUTED: &str = "unattributed";
+
+impl AgentRow {
+    /// False for the [`UNATTRIBUTED`] row.
+    pub fn is_agent(&self) -> bool {
+        self.subagent_id.as_deref() != Some(UNATTRIBUTED)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -35,6 +35,10 @@ impl<'a> Member<'a> {
         if self.rows.len() > 1 { name.with(Tone::Dim, format!(" ×{}", self.rows.len())) } else { name }
     }
 
+    pub fn is_agent(&self) -> bool {
+        self.rows.iter().any(|row| row.is_agent())
+    }
+
     pub fn sum(&self, figure: impl Fn(&AgentRow) -> u64) -> u64 {
         self.rows.iter().map(|row| figure(row)).fold(0, u64::saturating_add)
     }

@@ -22,7 +22,7 @@ pub fn lead(Batch { snapshot, members, zone }: &Batch) -> Vec<Line> {
     let mut phrases = vec![
         local_time(started_at, zone, "%F %T %Z"),
         duration(snapshot.elapsed_ms),
-        counted(members.len() as u64, "agent"),
+        counted(members.iter().filter(|member| member.is_agent()).count() as u64, "agent"),
         counted(totals.api_calls, "model call"),
     ];
     phrases.push(if totals.api_calls == 0 { "nothing spent".into() } else { cost::phrase(totals) });
@@ -30,7 +30,8 @@ pub fn lead(Batch { snapshot, members, zone }: &Batch) -> Vec<Line> {
 }
 
 pub fn agents(batch: &Batch) -> Vec<Block> {
-    Block::fields(batch.members.iter().map(|member| (member.label(), vec![outcome(member)])))
+    let agents = batch.members.iter().filter(|member| member.is_agent());
+    Block::fields(agents.map(|member| (member.label(), vec![outcome(member)])))
 }
 
 /// The gravest of a member's outcomes, the latest among equals.

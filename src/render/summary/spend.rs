@@ -1,12 +1,12 @@
 //! What the batch cost, and on what.
 
-use super::{Batch, Block};
+use super::{Batch, Block, Member};
 use crate::event::text::count;
 use crate::order::Order;
 use crate::render::columns::Column;
 use crate::render::words::percent;
 use crate::render::{Line, Tone, cost};
-use crate::state::metrics::Metrics;
+use crate::state::metrics::{CostSource, Metrics};
 use crate::state::snapshot::AgentRow;
 
 const MAX_TASKS: usize = 5;
@@ -29,12 +29,23 @@ fn row(label: Line, metrics: &Metrics, tone: Tone) -> Vec<Line> {
     std::iter::once(label).chain(figures.map(|figure| Line::new(tone, figure))).collect()
 }
 
+fn member_row(member: &Member) -> Vec<Line> {
+    let metrics = member.metrics();
+    if !member.rows.iter().any(|row| row.has_unattributed_usage) {
+        return row(member.label(), &metrics, Tone::Normal);
+    }
+    let metrics = Metrics { cost_source: CostSource::Partial, ..cost::understated(&metrics) };
+    let mut cells = row(member.label(), &metrics, Tone::Normal);
+    cells[1] = Line::plain(cost::tokens(metrics.api_calls, &metrics, count));
+    cells
+}
+
 pub fn by_agent(Batch { snapshot, members, .. }: &Batch) -> Vec<Block> {
     let totals = &snapshot.totals;
     if totals.api_calls == 0 {
         return Vec::new();
     }
-    let rows = members.iter().map(|member| row(member.label(), &member.metrics(), Tone::Normal));
+    let rows = members.iter().map(member_row);
     let total = (members.len() > 1).then(|| row(Line::new(Tone::Bold, "Total"), totals, Tone::Bold));
     let mut blocks = Block::table(&columns("Agent"), rows.chain(total));
     let notes = [
@@ -82,7 +93,7 @@ pub fn tasks(Batch { snapshot, .. }: &Batch) -> Vec<Block> {
     let tokens = |row: &AgentRow| row.metrics.input_tokens.saturating_add(row.metrics.output_tokens);
     let spent = |row: &AgentRow| row.metrics.estimated_cost.unwrap_or(0.0);
     let mut tasks: Vec<_> =
-        snapshot.agents.iter().filter(|row| row.depth > 0 && row.metrics.api_calls > 0).collect();
+        snapshot.agents.iter().filter(|row| row.depth > 0 && row.is_agent() && row.metrics.api_calls > 0).collect();
     tasks.order_by(|a, b| spent(b).total_cmp(&spent(a)).then(tokens(b).cmp(&tokens(a))));
     let rows = tasks.into_iter().take(MAX_TASKS).map(|row| {
         let cells = [

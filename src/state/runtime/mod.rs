@@ -88,10 +88,7 @@ impl State {
 
     /// What is booked, with what stands in until the runtime gives its totals.
     pub(super) fn ledger_so_far(&self) -> Ledger {
-        let mut ledger = self.ledger.clone();
-        for (_, charge) in self.current.iter().flat_map(|&index| self.sessions[index].provisional()) {
-            ledger.add(&charge.model, &charge.tally);
-        }
-        ledger
+        let provisional = self.current.map(|index| self.sessions[index].provisional()).unwrap_or_default();
+        self.ledger.with(provisional.values().flatten())
     }
 }

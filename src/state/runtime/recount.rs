@@ -3,7 +3,7 @@
 //! A leg is booked once, when it ends. Until then the calls that were seen and the latest checkpoint's credits
 //! stand in for it, since only a shutdown can say whose they were.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::event::record::{Owner, Report, Share, Shutdown};
 use crate::event::usage::{Charge, Money, Price, PriceSource, Tally};
@@ -22,8 +22,8 @@ pub enum Payer {
 
 #[derive(Default)]
 pub struct Recount {
-    /// Whether a sub-agent has worked in this leg, so that a sum is not all the main agent's.
-    pub is_shared: bool,
+    /// The agents that have worked in this leg. With a sub-agent among them, a sum is not all the main agent's.
+    pub workers: BTreeSet<usize>,
     /// The answers of this leg that had no usage, by agent and model.
     untold: BTreeMap<(usize, String), Untold>,
     /// Whether this leg, and whether any, has told the usage of a call.
@@ -194,7 +194,7 @@ impl Recount {
     }
 
     fn default_payer(&self) -> Payer {
-        if self.is_shared { Payer::Unattributed } else { Payer::Agent(MAIN) }
+        if self.workers.iter().any(|&agent| agent != MAIN) { Payer::Unattributed } else { Payer::Agent(MAIN) }
     }
 }
 

@@ -1,18 +1,17 @@
 //! One session of the runtime's log: when its agents are at rest, and whom its totals are charged to.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::recount::{Payer, Recount};
 use crate::event::record::{Event, Owner, Shutdown};
 use crate::event::usage::Charge;
 use crate::state::agent::Outcome;
-use crate::state::metrics::Ledger;
+use crate::state::metrics::{CostSource, Ledger};
 use crate::state::output::Moment;
 use crate::state::session::{MAIN, Session};
-use crate::state::snapshot::{AgentRow, Status};
-
-/// The id and name of the row for usage that can't be split by member.
-const UNATTRIBUTED: &str = "unattributed";
+use crate::state::snapshot::{AgentRow, Status, UNATTRIBUTED};
 
 #[derive(Default)]
 pub struct Inferred {
@@ -22,7 +21,12 @@ pub struct Inferred {
     /// The prompts from outside in this leg.
     prompts: u64,
     unattributed: Option<usize>,
+    /// The agents whose usage in an earlier leg went to the unattributed row.
+    understated: BTreeSet<usize>,
 }
+
+/// The charges that stand in until the leg's totals come, by agent.
+pub type Provisional = HashMap<usize, Vec<Charge>>;
 
 #[derive(Default)]
 struct Turn {
@@ -59,7 +63,7 @@ impl Session {
         let Inferred { turns, recount, prompts, .. } = &mut **inferred;
         let turn = turns.get_mut(&index);
         match (event, turn) {
-            (Event::SubagentStart(_), _) => recount.is_shared = true,
+            (Event::SubagentStart(_), _) => drop(recount.workers.insert(index)),
             (Event::Prompt { automatic, .. }, turn) => {
                 *prompts += u64::from(index == MAIN && !automatic);
                 if let Some(turn) = turn {
@@ -67,7 +71,7 @@ impl Session {
                 }
             }
             (Event::TurnStart, _) => {
-                recount.is_shared |= index != MAIN;
+                recount.workers.insert(index);
                 turns.insert(index, Turn::default());
             }
             (Event::Usage(_), turn) => {
@@ -127,15 +131,23 @@ impl Session {
         let Some(inferred) = &mut self.inferred else { return false };
         inferred.turns.clear();
         let is_itemised = inferred.recount.is_itemised();
+        let mut unsplit = inferred.recount.workers.clone();
         let charges = inferred.recount.close(shutdown);
         if std::mem::take(&mut inferred.prompts) > 1 && !is_itemised {
             // The last prompt must not bear the cost of them all.
             self.prompt = None;
         }
         let has_charges = !charges.is_empty();
+        let has_unattributed = charges.iter().any(|(payer, _)| *payer == Payer::Unattributed);
         for (payer, charge) in charges {
             let index = self.payer(&payer, at.now);
+            if matches!(payer, Payer::Owner(_)) && charge.tally.cost().is_some() {
+                unsplit.remove(&index);
+            }
             self.update(index, at, |agent, at| agent.charge_for_answers(charge, at));
+        }
+        if has_unattributed && let Some(inferred) = &mut self.inferred {
+            inferred.understated.extend(unsplit);
         }
         if !is_itemised {
             self.validator.adopt(shutdown.and_then(|shutdown| shutdown.totals.as_ref()), has_charges);
@@ -161,39 +173,39 @@ impl Session {
         index
     }
 
-    /// What stands in, by agent, until the leg's totals come.
-    pub fn provisional(&self) -> Vec<(usize, Charge)> {
-        let Some(inferred) = &self.inferred else { return Vec::new() };
-        let index = |payer| match payer {
-            Payer::Agent(index) => index,
-            _ => inferred.unattributed.unwrap_or(MAIN),
-        };
-        inferred.recount.provisional().into_iter().map(|(payer, charge)| (index(payer), charge)).collect()
+    pub fn provisional(&self) -> Provisional {
+        let mut by_agent = Provisional::default();
+        let Some(inferred) = &self.inferred else { return by_agent };
+        for (payer, charge) in inferred.recount.provisional() {
+            let index = match payer {
+                Payer::Agent(index) => index,
+                _ => inferred.unattributed.unwrap_or(MAIN),
+            };
+            by_agent.entry(index).or_default().push(charge);
+        }
+        by_agent
     }
 
     /// The session's ledger, with what is provisional.
     pub fn ledger_so_far(&self) -> Ledger {
-        let mut ledger = self.ledger.clone();
-        self.provisional().iter().for_each(|(_, charge)| ledger.add(&charge.model, &charge.tally));
-        ledger
+        self.ledger.with(self.provisional().values().flatten())
     }
 
     /// An agent's row with what is inferred of it; `None` for an unattributed row that has come to hold nothing.
-    pub fn amend(
-        &self,
-        index: usize,
-        mut row: AgentRow,
-        provisional: &[(usize, Charge)],
-    ) -> Option<AgentRow> {
+    pub fn amend(&self, index: usize, mut row: AgentRow, provisional: &Provisional) -> Option<AgentRow> {
         let Some(inferred) = &self.inferred else { return Some(row) };
-        let mut ledger = self.agents[index].ledger.clone();
-        for (_, charge) in provisional.iter().filter(|(payer, _)| *payer == index) {
-            ledger.add(&charge.model, &charge.tally);
+        if let Some(charges) = provisional.get(&index) {
+            row.metrics = self.agents[index].ledger.with(charges).metrics();
         }
-        row.metrics = ledger.metrics();
+        let is_leg_unsplit = inferred.unattributed.is_some_and(|row| provisional.contains_key(&row));
+        row.has_unattributed_usage = inferred.understated.contains(&index)
+            || (is_leg_unsplit && inferred.recount.workers.contains(&index));
+        if row.has_unattributed_usage && row.metrics.estimated_cost.is_some() {
+            row.metrics.cost_source = CostSource::Partial;
+        }
         if index == MAIN && self.is_open && row.status == Status::Completed {
             (row.status, row.activity) = (Status::Waiting, Some("for the next prompt".into()));
         }
-        (inferred.unattributed != Some(index) || !row.metrics.model_breakdown.is_empty()).then_some(row)
+        (row.is_agent() || !row.metrics.model_breakdown.is_empty()).then_some(row)
     }
 }
