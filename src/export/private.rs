@@ -7,8 +7,9 @@ use crate::state::snapshot::{Cause, Diagnostic};
 
 /// The keys whose strings are names, ids, times or one of a fixed set.
 const NOT_CONTENT: &str = "action agentName batchId branch buildId by category cause code costSource \
-    currentPace customAgent ended featureId lastEmissionId lastEvent level model name outcome parentName phase \
-    pricedBy repository resetDate sessionId severity state status strategy subagentId subagentName tone tool unit";
+    currentPace customAgent ended featureId field lastEmissionId lastEvent level model name outcome parentName \
+    phase pricedBy problemId repository resetDate sessionId severity state status strategy subagentId subagentName \
+    tone tool unit";
 
 /// Turns every other string into null, or drops it from its list.
 pub fn without_content(json: &mut Value) {

@@ -69,6 +69,16 @@ impl State {
         }
     }
 
+    /// The row `index` has completed its work, which is the recovery of its session's earlier rows too.
+    pub(super) fn make_good(&mut self, index: usize) {
+        let rows = self.by_id.get(&self.sessions[index].who().session).map_or(&[][..], Vec::as_slice);
+        for &row in rows {
+            if row == index || !self.sessions[row].is_open {
+                self.sessions[row].make_good();
+            }
+        }
+    }
+
     pub(super) fn interrupted_sessions(&self) -> Vec<InterruptedSession> {
         let row = |(session, ts): (&Session, i64)| InterruptedSession {
             session_id: session.who().session.clone(),

@@ -172,8 +172,8 @@ impl State {
         let is_new_call = self.update(index, at, |session, at| session.apply(agent, event, at));
         let agent = &self.sessions[index].agents[agent];
         match event {
-            Event::Usage(usage) if is_new_call => {
-                self.invalid_usage += u64::from(usage.call.has_invalid_count);
+            Event::Usage(usage) => {
+                self.invalid_usage += u64::from(is_new_call && usage.call.has_invalid_count);
                 if let Some(quota) = &usage.quota {
                     at.out.extend(self.warnings.about_quota(quota));
                     self.quota = Some(quota.clone());
@@ -209,7 +209,9 @@ impl State {
     ) -> T {
         let session = &mut self.sessions[index];
         let (first_output, were_busy) = (at.out.len(), session.busy.len());
+        let was_completed = session.is_completed();
         let result = change(session, at);
+        let has_completed = !was_completed && session.is_completed();
         let (mut warnings, mut has_spent) = (Vec::new(), false);
         for charge in charges(&at.out[first_output..]) {
             self.ledger.add(&charge.model, &charge.tally);
@@ -227,6 +229,9 @@ impl State {
             if session.busy.is_empty() && self.diagnostics.is_standing(index) && self.pause.is_none() {
                 self.review(index, at);
             }
+        }
+        if has_completed {
+            self.make_good(index);
         }
         if has_spent {
             self.check_budget(index, at);

@@ -34,6 +34,8 @@ pub struct Session {
     /// Whether what interrupted it was its coordinator's own choice, and no crash.
     pub was_stopped: bool,
     pub workspace: Option<Workspace>,
+    /// The agents that were interrupted, until the session has completed some work again.
+    interrupted: BTreeSet<usize>,
     extensions: Extensions,
     /// Sub-agents by their id, and by the id of the call that started them.
     subagents: HashMap<String, usize>,
@@ -64,6 +66,7 @@ impl Session {
             ended: None,
             interrupted_at: None,
             was_stopped: false,
+            interrupted: BTreeSet::new(),
             extensions: Extensions::default(),
             subagents: HashMap::default(),
             failed: HashMap::default(),
@@ -201,14 +204,22 @@ impl Session {
                 if let Some(call) = agent.call_of(end) {
                     self.extensions.tool_end(agent.who(), call, end, at.ts());
                 }
+                // A sub-agent doesn't outlive the failure of the call that started it.
+                if !end.success
+                    && let Some(&child) = self.subagents.get(&end.call_id)
+                    && self.agents[child].is_busy()
+                {
+                    self.update(child, at, |agent, at| agent.leave(Some(Outcome::Aborted), at));
+                }
             }
             Event::SubagentEnd { .. } if index == MAIN => return false,
             Event::Rewind => self.validator.rewind(),
             Event::Shutdown(shutdown) => self.shut_down(shutdown, at),
-            Event::Abort | Event::Idle { aborted: true } if index == MAIN => {
-                for index in self.busy.clone().into_iter().rev().filter(|&index| index != MAIN) {
-                    self.update(index, at, |agent, at| agent.leave(Some(Outcome::Aborted), at));
-                }
+            Event::Abort | Event::Idle { aborted: true } if index == MAIN => self.end_subagents(&Outcome::Aborted, at),
+            // A session goes idle only when no sub-agent is at work, not even in the background.
+            Event::Idle { .. } if index == MAIN => {
+                let is_cut_short = self.agents[MAIN].has_failed();
+                self.end_subagents(if is_cut_short { &Outcome::Aborted } else { &Outcome::Completed }, at);
             }
             _ => {}
         }
@@ -229,6 +240,12 @@ impl Session {
         is_new_call
     }
 
+    fn end_subagents(&mut self, outcome: &Outcome, at: &mut Moment) {
+        while let Some(&index) = self.busy.last().filter(|&&index| index != MAIN) {
+            self.update(index, at, |agent, at| agent.leave(Some(outcome.clone()), at));
+        }
+    }
+
     fn extend(&mut self, index: usize, extension: &Extension, at: &mut Moment) {
         match extension {
             Extension::McpServers(statuses) => self.extensions.set_servers(statuses),
@@ -244,6 +261,19 @@ impl Session {
         for earlier in failed.extract_if(.., |other| *other <= index) {
             self.agents[earlier].failure = None;
         }
+    }
+
+    /// The session has completed some work, under this name or a later one.
+    pub fn make_good(&mut self) {
+        self.agents[MAIN].failure = None;
+        for index in std::mem::take(&mut self.interrupted) {
+            let agent = &mut self.agents[index];
+            agent.failure.take_if(|_| agent.outcome == Some(Outcome::Interrupted));
+        }
+    }
+
+    pub fn is_completed(&self) -> bool {
+        matches!(self.agents[MAIN].outcome, Some(Outcome::Completed))
     }
 
     fn shut_down(&mut self, shutdown: &Shutdown, at: &mut Moment) {
@@ -266,6 +296,7 @@ impl Session {
             let outcome = outcome(&self.agents[index]);
             if outcome == Some(Outcome::Interrupted) {
                 (self.interrupted_at, self.was_stopped) = (Some(at.ts()), false);
+                self.interrupted.insert(index);
             }
             self.update(index, at, |agent, at| agent.leave(outcome, at));
         }
@@ -308,7 +339,7 @@ impl Session {
         Baseline {
             totals: Some(totals),
             is_guess,
-            has_failed: main.failed_earlier || matches!(main.outcome, Some(Outcome::Failed(_))),
+            has_failed: main.has_failed(),
             is_at_work: main.cut_off().is_some(),
             subagents: subagents.collect(),
             last_calls: self.busy.iter().filter_map(|&index| self.agents[index].last_call()).collect(),

@@ -30,6 +30,7 @@ fn join(mut all: Snapshot, next: Snapshot) -> Snapshot {
     }
     all.agents.extend(next.agents);
     all.sessions.extend(next.sessions);
+    all.interrupted_sessions.extend(next.interrupted_sessions);
     all.diagnostics.extend(next.diagnostics);
     all.failure = all.failure.into_iter().chain(next.failure).min_by_key(|failure| failure.ts);
     next.costliest_prompts.into_iter().for_each(|row| rank_prompts(&mut all.costliest_prompts, Some(row)));
@@ -50,6 +51,9 @@ fn join(mut all: Snapshot, next: Snapshot) -> Snapshot {
         (&mut sum.altered_events, more.altered_events),
         (&mut sum.invalid_usage, more.invalid_usage),
         (&mut sum.dropped_notifications, more.dropped_notifications),
+        (&mut sum.undelivered_otlp, more.undelivered_otlp),
+        (&mut sum.undelivered_statsd, more.undelivered_statsd),
+        (&mut sum.undelivered_webhook, more.undelivered_webhook),
     ] {
         *sum = sum.saturating_add(more);
     }

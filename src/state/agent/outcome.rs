@@ -59,6 +59,12 @@ impl Agent {
             Some(Outcome::Completed) => self.failure = None,
             _ => {}
         }
+        // A compaction can outlive the work that it began in, but not a further stretch of work, nor an abort.
+        let is_left_over = (self.calls.compacting_since.zip(self.busy_since))
+            .is_some_and(|(compaction, work)| compaction < work);
+        if is_left_over || outcome.as_ref().is_some_and(|outcome| *outcome != Outcome::Completed) {
+            self.calls.abandon_compaction(&mut self.spans, at);
+        }
         self.calls.settle(Ending::Unfinished, &mut self.spans, at);
         self.calls.failures = None;
         self.tools.abandon_all(&mut self.spans, at);
@@ -81,6 +87,11 @@ impl Agent {
         };
         self.spans.close_own(ending, self.task.clone(), at);
         (self.circles, self.tools.recent, self.prompt) = Default::default();
+    }
+
+    /// Whether its latest work failed, in this batch or the one before.
+    pub fn has_failed(&self) -> bool {
+        self.failed_earlier || matches!(self.outcome, Some(Outcome::Failed(_)))
     }
 
     /// The outcome of being cut off now.

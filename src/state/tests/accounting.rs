@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::{Run, billed_call};
 use crate::state::metrics::CostSource;
+use crate::state::together::together;
 
 #[test]
 fn a_thousand_small_costs_add_up_exactly() {
@@ -129,4 +130,21 @@ fn a_nearly_full_context_and_a_low_quota_are_each_warned_of_once() {
             "12.5% of the chat quota is left; it resets on 2027-01-01."
         ]
     );
+}
+
+#[test]
+fn logs_that_are_shown_together_keep_their_losses_and_interrupted_sessions() {
+    let mut run = Run::default();
+    run.prompt().usage().event("observe.end", json!({"reason": "exit", "losses": {"undeliveredOtlp": 3}}));
+    let both = together([(&run.state, run.snapshot()), (&run.state, run.snapshot())]);
+    assert_eq!((both.totals.api_calls, both.health.undelivered_otlp, both.interrupted_sessions.len()), (2, 6, 2));
+}
+
+#[test]
+fn a_quota_is_read_from_the_second_telling_of_a_call_too() {
+    let mut call = billed_call();
+    call["quotaSnapshots"] = json!({"chat": {"remainingPercentage": 50}});
+    let mut run = Run::default();
+    run.event("session.usage_record", json!({"usage": billed_call()})).event("assistant.usage", call);
+    assert_eq!((run.snapshot().totals.api_calls, run.snapshot().quota.unwrap().name), (1, "chat".into()));
 }

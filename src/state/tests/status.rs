@@ -141,3 +141,45 @@ fn warnings_of_one_kind_do_not_silence_another() {
     run.event("session.usage_info", json!({"currentTokens": 99, "tokenLimit": 100}));
     assert_eq!(run.warnings().last().unwrap(), "context_nearly_full");
 }
+
+#[test]
+fn a_sub_agent_whose_end_is_never_told_ends_with_its_sessions_work() {
+    let cases: [(&[&str], _); 4] = [
+        (&["session.idle"], Status::Completed),
+        (&["session.error", "session.idle"], Status::Aborted),
+        (&["abort"], Status::Aborted),
+        (&["session.shutdown"], Status::Aborted),
+    ];
+    for (ending, expected) in cases {
+        let mut run = Run::default();
+        run.prompt().spawn("scout").begin_call().by("Ripley", None);
+        for type_name in ending {
+            run.bare(type_name);
+        }
+        assert_eq!((run.snapshot().agents[1].status, run.state.is_busy()), (expected, false), "{ending:?}");
+    }
+}
+
+#[test]
+fn a_sub_agent_ends_with_its_call_only_if_that_fails() {
+    for (success, is_busy) in [(true, true), (false, false)] {
+        let mut run = Run::default();
+        run.prompt().spawn("scout").begin_call().by("Ripley", None);
+        run.event("tool.execution_complete", json!({"toolCallId": "scout", "success": success}));
+        assert_eq!(run.snapshot().agents[1].busy_ms.is_some(), is_busy);
+    }
+}
+
+#[test]
+fn a_compaction_whose_end_never_comes_is_given_up() {
+    let next_turn = |run: &mut Run| status(run.wait(1).prompt().call(1).bare("assistant.turn_start")).0;
+    for ending in ["abort", "session.error", "session.shutdown"] {
+        let mut run = Run::default();
+        run.prompt().bare("session.compaction_start").bare(ending);
+        assert_eq!(next_turn(&mut run), Status::Thinking, "{ending}");
+    }
+    let mut run = Run::default();
+    run.prompt().bare("session.compaction_start").bare("session.idle");
+    assert_eq!(next_turn(&mut run), Status::Compacting);
+    assert_eq!(next_turn(run.bare("session.idle")), Status::Thinking);
+}

@@ -106,3 +106,13 @@ fn a_resume_under_a_new_name_ends_the_work_under_the_old_one() {
     run.under("Ripley", "user.message", &json!({})).under("Dallas", "session.resume", &json!({}));
     assert_eq!((run.row().status, run.state.is_busy()), (Status::Interrupted, false));
 }
+
+#[test]
+fn work_that_completes_under_a_new_name_recovers_what_was_interrupted_under_the_old_one() {
+    let mut run = Run::default();
+    run.under("Ripley", "user.message", &json!({}));
+    run.under("Ripley", "subagent.started", &json!({"toolCallId": "scout"}));
+    run.under("Dallas", "session.resume", &json!({})).under("Dallas", "user.message", &json!({}));
+    assert_eq!(run.snapshot().failure.unwrap().agent_name, "Ripley");
+    assert_eq!(run.under("Dallas", "session.idle", &json!({})).snapshot().failure, None);
+}
