@@ -91,6 +91,20 @@ test('an error is followed by its attempts and its recovery', async (t) => {
   assert.equal(build.observer.snapshot().build.errors.length, 1)
 })
 
+test('failing tests have recovered only once a passing run has covered them', async (t) => {
+  const jest = (failed, total) => `Tests: ${failed} failed, ${total - failed} passed, ${total} total`
+  const recoversBy = async (...passes) => {
+    const build = observeBuild(t)
+    build.shell('npm test 2>&1 | tail', jest(1, 9))
+    for (const [command, total] of passes) build.shell(command, jest(0, total))
+    return (await build.of('error')).at(-1).recovery.outcome === 'recovered'
+  }
+  assert.equal(await recoversBy(['npm test -- login', 2]), false)
+  assert.equal(await recoversBy(['npm run test:e2e', 20]), false)
+  assert.equal(await recoversBy(['npm test -- login', 2], ['npm test', 8]), true)
+  assert.equal(await recoversBy(['npx jest', 9]), true)
+})
+
 test("a phase is a guess until the harness gives the session's own", async (t) => {
   const build = observeBuild(t)
   build.shell('npm install', '')

@@ -18,7 +18,7 @@ pub use allowed::Allowed;
 pub use clues::{Call, CallResult, Clue};
 pub use decode::{decode, runtime_workspace};
 pub use facts::Facts;
-pub use runners::{test_counts, without_escapes};
+pub use runners::{TestCounts, test_counts, without_escapes};
 pub use shell::commits;
 pub use types::{EventType, encoder_hints, event_type, is_read, is_read_key};
 pub use usage::runtime_totals;

@@ -10,6 +10,8 @@ use crate::event::emission::{GitMetadata, TestType};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Purpose {
     pub tests: Option<TestType>,
+    /// The command that runs them, without launchers and redirections.
+    pub test_words: Vec<String>,
     pub git: GitUse,
     pub sets_up: bool,
     /// False if it only shows text, which may well be the output of an earlier test run.
@@ -47,7 +49,13 @@ pub fn purpose(line: &str) -> Purpose {
         let operands: Vec<_> =
             arguments.iter().copied().filter(|word| !word.starts_with(['-', '+'])).collect();
         purpose.runs_programs |= !is_among(SHOW_TEXT, program);
-        purpose.tests = purpose.tests.or_else(|| test_type(program, arguments, &operands));
+        if purpose.tests.is_none()
+            && let Some(tests) = test_type(program, arguments, &operands)
+        {
+            purpose.tests = Some(tests);
+            let arguments = arguments.iter().take_while(|word| !word.contains('>'));
+            purpose.test_words = [&program].into_iter().chain(arguments).map(|&word| word.into()).collect();
+        }
         match (program, operands.as_slice()) {
             ("git", _) => {
                 let subcommand = git_subcommand(arguments);

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::{FeatureCategory, FeatureDetails};
 use crate::event::redact::Redactor;
@@ -15,7 +14,6 @@ const MAX_STEPS: usize = 50;
 /// One feature of the file, redacted and bounded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    pub key: u32,
     pub feature: FeatureDetails,
     pub passes: bool,
 }
@@ -37,8 +35,6 @@ pub struct ListChange {
 pub struct Listed {
     /// Given when the feature is first seen, and never again.
     pub number: u32,
-    /// A hash of the description, by which the feature is known after a move even if no text is captured.
-    pub key: u32,
     pub feature: FeatureDetails,
 }
 
@@ -62,7 +58,6 @@ pub fn parse(bytes: &[u8], redactor: &Redactor) -> Result<Vec<Entry>, String> {
         let category =
             if item["category"] == "style" { FeatureCategory::Style } else { FeatureCategory::Functional };
         Ok(Entry {
-            key: xxh3_64(description.as_bytes()) as u32,
             feature: FeatureDetails { category, description, steps, ..FeatureDetails::default() },
             passes: item["passes"] == true,
         })

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::snapshot::{FeatureRow, FeatureStatus};
 use crate::event::emission::feature_list::{Entry, ListChange, Listed, MAX_DESCRIPTION, MAX_FEATURES};
-use crate::event::emission::{FeatureDetails, FeatureFields, FeatureStep, Identifier, OMITTED};
+use crate::event::emission::{FeatureDetails, FeatureFields, FeatureStep, Identifier, OMITTED, Strip};
 use crate::event::text::plain;
 use crate::order::Order;
 
@@ -21,10 +21,13 @@ pub struct Feature {
 #[derive(Clone, Copy)]
 pub struct Listing {
     pub number: u32,
-    key: u32,
     /// What the file last said, which the harness may since have overruled.
     pub passes: bool,
 }
+
+/// The descriptions that `metadata` capture keeps out of the log, by feature number. They stay in memory, since
+/// even a hash in the log could confirm a guess at one.
+pub type Omitted = HashMap<u32, String>;
 
 #[derive(Clone, Default)]
 pub struct Features {
@@ -51,19 +54,22 @@ impl Features {
     }
 
     /// The record of what the file now says; `None` if that is no news.
-    pub fn change(&self, entries: Vec<Entry>, baseline: bool) -> Option<ListChange> {
+    pub fn change(&self, entries: Vec<Entry>, omitted: &mut Option<Omitted>, baseline: bool) -> Option<ListChange> {
         let listed: Vec<_> =
             self.all.iter().filter_map(|feature| Some((feature.listing?, &feature.details))).collect();
+        let before = omitted.as_mut().map(std::mem::take).unwrap_or_default();
         // Reversed, so that features with one description are matched in their order.
-        let mut unmatched: HashMap<u32, Vec<u32>> = HashMap::default();
-        for (old, _) in listed.iter().rev() {
-            unmatched.entry(old.key).or_default().push(old.number);
+        let mut unmatched: HashMap<&str, Vec<u32>> = HashMap::default();
+        for (old, details) in listed.iter().rev() {
+            let description = before.get(&old.number).unwrap_or(&details.description);
+            unmatched.entry(description).or_default().push(old.number);
         }
-        let matched: Vec<_> = entries.iter().map(|entry| unmatched.get_mut(&entry.key)?.pop()).collect();
+        let matched: Vec<_> =
+            entries.iter().map(|entry| unmatched.get_mut(&*entry.feature.description)?.pop()).collect();
         let gone: HashSet<_> = unmatched.into_values().flatten().collect();
 
         let (mut list, mut passing, mut last_number) = (Vec::new(), Vec::new(), self.last_number);
-        for (index, (Entry { key, feature, passes }, number)) in entries.into_iter().zip(matched).enumerate()
+        for (index, (Entry { mut feature, passes }, number)) in entries.into_iter().zip(matched).enumerate()
         {
             // A new description in the place of one that has gone is the same feature, reworded.
             let reworded = || Some(listed.get(index)?.0.number).filter(|number| gone.contains(number));
@@ -72,10 +78,14 @@ impl Features {
                 last_number
             });
             passing.extend(passes.then_some(number));
-            list.push(Listed { number, key, feature });
+            if let Some(omitted) = omitted {
+                omitted.insert(number, std::mem::take(&mut feature.description));
+                feature.strip();
+            }
+            list.push(Listed { number, feature });
         }
         let is_same = |(new, (old, details)): (&Listed, &(Listing, &FeatureDetails))| {
-            (new.number, new.key, &new.feature) == (old.number, old.key, details)
+            (new.number, &new.feature) == (old.number, details)
         };
         let is_same_list = list.len() == listed.len() && list.iter().zip(&listed).all(is_same);
         let passed_before = listed.iter().filter(|(old, _)| old.passes).map(|(old, _)| &old.number);
@@ -87,7 +97,7 @@ impl Features {
         if let Some(list) = &change.list {
             let mut old: HashMap<_, _> =
                 self.all.drain(..).filter_map(|old| Some((old.listing?.number, old))).collect();
-            for (Listed { number, key, feature }, index) in list.iter().take(MAX_FEATURES).zip(1..) {
+            for (Listed { number, feature }, index) in list.iter().take(MAX_FEATURES).zip(1..) {
                 let old = old.remove(number);
                 let passes =
                     old.as_ref().is_some_and(|old| old.listing.is_some_and(|listing| listing.passes));
@@ -97,7 +107,7 @@ impl Features {
                     index,
                     details: feature.clone(),
                     status: old.map_or(FeatureStatus::Pending, |old| old.status),
-                    listing: Some(Listing { number: *number, key: *key, passes }),
+                    listing: Some(Listing { number: *number, passes }),
                 });
             }
             self.told_total = 0;

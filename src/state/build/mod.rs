@@ -134,6 +134,9 @@ impl Build {
         arrival: i64,
     ) {
         let (published, ts) = (*published, parse_time(&emission.timestamp).unwrap_or(arrival));
+        // With the `build` option, the harness's start comes after the derived one.
+        let is_second_start = self.is_running()
+            && matches!(&emission.body, Body::BuildLifecycle(news) if news.event == LifecycleStep::BuildStarted);
         if self.count == 0 {
             self.id = emission.build_id.clone();
             self.clock.set_running(true, now);
@@ -145,7 +148,7 @@ impl Build {
         if ts != arrival {
             self.clock.follow(ts, arrival);
         }
-        if let Some((tone, text)) = wording::feed_line(&emission.body, published) {
+        if !is_second_start && let Some((tone, text)) = wording::feed_line(&emission.body, published) {
             if self.feed.len() == MAX_FEED {
                 self.feed.pop_front();
             }

@@ -17,6 +17,8 @@ pub struct Simulation {
     /// Each feature's number and whether it passes, in the order of the file.
     pub list: Vec<(usize, bool)>,
     pub emissions: Vec<Value>,
+    /// False as under `metadata` capture.
+    pub keeps_text: bool,
     ts: i64,
     state: State,
     deriver: Deriver,
@@ -32,7 +34,7 @@ impl Simulation {
         let state = State::default();
         let (deriver, redactor) =
             (Deriver::new(&BuildOptions::default(), &state), Redactor::new(&[], []).unwrap());
-        let mut build = Self { list, emissions: Vec::new(), ts: 1_800_000_000_000, state, deriver, redactor };
+        let mut build = Self { list, emissions: Vec::new(), keeps_text: true, ts: 1_800_000_000_000, state, deriver, redactor };
         build.restart_after(0);
         build
     }
@@ -69,7 +71,7 @@ impl Simulation {
         };
         let file = self.list.iter().map(entry).collect::<Value>().to_string();
         let entries = feature_list::parse(file.as_bytes(), &self.redactor).unwrap();
-        if let Some(change) = self.deriver.read_list(entries, true, &self.state) {
+        if let Some(change) = self.deriver.read_list(entries, self.keeps_text, &self.state) {
             self.apply(Own::Features(change));
         }
         self.drain();

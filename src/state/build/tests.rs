@@ -3,7 +3,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::simulation::{MINUTE, Simulation};
 use super::snapshot::{BuildSnapshot, BuildStatus};
-use crate::event::emission::{Amount, BuildPace, format_time};
+use crate::event::emission::{Amount, BuildPace, OMITTED, format_time};
 
 fn state(build: &Simulation) -> BuildSnapshot {
     build.snapshot().build.unwrap()
@@ -179,4 +179,25 @@ fn the_snapshot_stops_growing() {
         json!(state(&build)).to_string().len()
     };
     assert_eq!(size_after_more(), size_after_more());
+}
+
+#[test]
+fn without_its_text_in_the_log_a_feature_is_known_by_it_within_a_run_and_by_its_place_after() {
+    let mut build = Simulation::new(0);
+    (build.keeps_text, build.list) = (false, vec![(1, false), (2, true)]);
+    build.save();
+    build.list.reverse();
+    build.save();
+    build.restart_after(MINUTE);
+    let rows = state(&build).features;
+    let shown: Vec<_> = rows.iter().map(|row| (&*row.feature_id, &*row.description)).collect();
+    assert_eq!(shown, [("feature-2", OMITTED), ("feature-1", OMITTED)]);
+}
+
+#[test]
+fn the_feed_tells_of_one_start_though_the_harness_publishes_its_own() {
+    let mut build = Simulation::new(0);
+    build.publish(&json!({ "type": "build_lifecycle", "event": "build_started" }));
+    let feed: Vec<_> = state(&build).feed.into_iter().map(|row| row.text).collect();
+    assert_eq!(feed, ["Build started"]);
 }

@@ -3,6 +3,7 @@
 //! The engine tells it what happens, then takes drafts from [`Deriver::next`] and logs each before it asks for
 //! another: what is due depends on the build as the log has it. Whatever must outlast a restart is read from there.
 
+mod failing_tests;
 mod files;
 mod problems;
 mod session;
@@ -10,16 +11,17 @@ mod tools;
 
 use std::collections::{BTreeMap, VecDeque};
 
+use self::failing_tests::FailingTests;
 use self::session::Session;
 use super::Build;
-use super::features::Feature;
+use super::features::{Feature, Omitted};
 use super::snapshot::{BuildStatus, FeatureStatus};
 use crate::config::build::BuildOptions;
 use crate::event::adapter::Clue;
 use crate::event::emission::feature_list::{Entry, ListChange};
 use crate::event::emission::{
     Amount, Body, Draft, FeatureFields, FeatureMetadata, FeatureStep, FinalProgress, Identifier,
-    LifecycleFields, LifecycleMetadata, LifecycleStep, ProgressFields, Strip,
+    LifecycleFields, LifecycleMetadata, LifecycleStep, ProgressFields,
 };
 use crate::event::record::{Event, Record};
 use crate::state::State;
@@ -36,6 +38,8 @@ pub struct Deriver {
     /// The highest session number that it has given.
     last_session: u32,
     has_seen_list: bool,
+    omitted: Option<Omitted>,
+    failing_tests: FailingTests,
     /// The latest guess at the feature in hand, and the number of its emission. It is never made twice in a row.
     guessed: Option<(Identifier, u64)>,
     /// The counts and the time of work of the latest progress.
@@ -49,6 +53,7 @@ struct Scene<'a> {
     build: &'a Build,
     now: i64,
     due: &'a mut VecDeque<Draft>,
+    failing_tests: &'a mut FailingTests,
 }
 
 impl Deriver {
@@ -63,6 +68,8 @@ impl Deriver {
             sessions: BTreeMap::new(),
             last_session: 0,
             has_seen_list: false,
+            omitted: None,
+            failing_tests: FailingTests::default(),
             guessed: None,
             reported: ((progress.completed, progress.total), build.clock.read(state.clock.now)),
             is_reviewed: false,
@@ -87,7 +94,7 @@ impl Deriver {
         if is_slight || self.seen.note(record) != Sighting::First {
             return;
         }
-        let scene = &mut Scene { build: &state.build, now: state.clock.now, due: &mut self.due };
+        let scene = &mut Scene { build: &state.build, now: state.clock.now, due: &mut self.due, failing_tests: &mut self.failing_tests };
         // A session that is attached late begins with its first work. Stragglers after a shutdown begin none.
         let is_work = matches!(
             record.event,
@@ -123,18 +130,16 @@ impl Deriver {
     /// Takes in the feature list, and returns the record to log before anything else, if it has changed.
     pub fn read_list(
         &mut self,
-        mut entries: Vec<Entry>,
+        entries: Vec<Entry>,
         keeps_text: bool,
         state: &State,
     ) -> Option<ListChange> {
         if !keeps_text {
-            for entry in &mut entries {
-                entry.feature.strip();
-            }
+            self.omitted.get_or_insert_default();
         }
         let features = &state.build.features;
         let baseline = !std::mem::replace(&mut self.has_seen_list, true);
-        let change = features.change(entries, baseline)?;
+        let change = features.change(entries, &mut self.omitted, baseline)?;
         self.release_writes(i64::MAX, state);
         self.is_reviewed = false;
         let is_first_list = baseline && features.all.iter().all(|feature| feature.listing.is_none());
@@ -172,8 +177,8 @@ impl Deriver {
 
     /// Lets go of the writes that were held back to be merged, and are due by `now`.
     fn release_writes(&mut self, now: i64, state: &State) {
-        let scene = &mut Scene { build: &state.build, now, due: &mut self.due };
-        self.sessions.values_mut().for_each(|session| session.release_due_writes(scene));
+        let (sessions, mut scene) = self.scene(now, state);
+        sessions.values_mut().for_each(|session| session.release_due_writes(&mut scene));
     }
 
     /// Lets time pass. With `is_flush`, nothing is held back.
@@ -184,16 +189,21 @@ impl Deriver {
     /// The session has gone without a shutdown, so why is unknown.
     pub fn lose(&mut self, session: &str, state: &State) {
         if let Some(session) = self.sessions.remove(session) {
-            session.end(None, &mut Scene { build: &state.build, now: state.clock.now, due: &mut self.due });
+            session.end(None, &mut self.scene(state.clock.now, state).1);
         }
     }
 
     /// The batch ends, and with it the sessions that are still open.
     pub fn finish(&mut self, state: &State) {
-        let scene = &mut Scene { build: &state.build, now: state.clock.now, due: &mut self.due };
-        for session in std::mem::take(&mut self.sessions).into_values() {
-            session.end(None, scene);
+        let (sessions, mut scene) = self.scene(state.clock.now, state);
+        for session in std::mem::take(sessions).into_values() {
+            session.end(None, &mut scene);
         }
+    }
+
+    fn scene<'a>(&'a mut self, now: i64, state: &'a State) -> (&'a mut BTreeMap<String, Session>, Scene<'a>) {
+        let Self { sessions, due, failing_tests, .. } = self;
+        (sessions, Scene { build: &state.build, now, due, failing_tests })
     }
 
     /// The harness has published something, which may make more fall due.

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Scene;
+use super::failing_tests::TestRun;
 use super::problems::Problem;
 use super::session::Session;
-use crate::event::adapter::{Call, CallResult, commits, test_counts, without_escapes};
+use crate::event::adapter::{Call, CallResult, TestCounts, commits, test_counts, without_escapes};
 use crate::event::emission::{
     Amount, Body, BuildPhase, Draft, FileMetadata, FileStep, GitFields, GitStep, TestFields, TestMetadata,
     TestStep, TestType, ToolFields, ToolInput, ToolMetadata, ToolStep,
@@ -186,24 +187,27 @@ impl Session {
         };
         self.emit(Body::Test(TestFields { event, test_type, metadata, ..Default::default() }), scene);
 
-        let problem = Problem::tests();
-        let message = match (counts, has_failed) {
+        let display = &running.news.input.display;
+        let failure = match (counts, has_failed) {
             (Some(counts), _) if counts.failed > 0 => {
-                format!("{} of {} tests failed", counts.failed, counts.total())
+                Some(format!("{} of {} tests failed", counts.failed, counts.total()))
             }
-            (None, Some(true)) => format!("The tests failed: {}", running.news.input.display),
-            (Some(_), Some(false)) => {
-                self.recover(&problem, scene);
-                return true;
-            }
+            (None, Some(true)) => Some(format!("The tests failed: {display}")),
             // Behind a pipe, the exit code is not the runner's.
-            (None, Some(false)) if !running.news.input.display.contains('|') => {
-                self.recover(&problem, scene);
-                return true;
-            }
+            (_, Some(false)) if counts.is_some() || !display.contains('|') => None,
             _ => return false,
         };
-        self.emit(problem.tests_failed(message, scene.build), scene);
+        let words = match &purpose.test_words[..] {
+            [] => display.split_whitespace().map(Into::into).collect(),
+            words => words.into(),
+        };
+        let run = TestRun { words, test_type, total: counts.map(TestCounts::total) };
+        if let Some(message) = failure {
+            scene.failing_tests.fail(run);
+            self.emit(Problem::tests().tests_failed(message, scene.build), scene);
+        } else if scene.failing_tests.pass(&run) {
+            self.recover(&Problem::tests(), scene);
+        }
         true
     }
 
