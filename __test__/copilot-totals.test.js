@@ -12,7 +12,8 @@ const ended = (log) => summarize(log.write())
 const running = (log) => summarize(log.write({ pid: process.pid }))
 const gpt = (...figures) => ({ 'gpt-4.1': metric(...figures) })
 const costs = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.estimatedCost]))
-const understated = ({ agents }) => agents.filter((row) => row.hasUnattributedUsage).map((row) => row.agentName)
+const understated = ({ agents }) =>
+  agents.filter((row) => row.hasUnattributedUsage).map((row) => row.agentName)
 
 /** Calls, those without usage, input tokens, dollars, and where the dollars came from. */
 const figures = ({ totals }) =>
@@ -65,7 +66,11 @@ describe("a shutdown's totals", () => {
   })
 
   test("that are unattributed leave the members' figures unknown, and add no agent", async () => {
-    const log = new RuntimeLog().prompt().delegate('ripley').turn().shutdown(gpt(3, 30, 3, 5), { credits: 5 })
+    const log = new RuntimeLog()
+      .prompt()
+      .delegate('ripley')
+      .turn()
+      .shutdown(gpt(3, 30, 3, 5), { credits: 5 })
     const { stdout } = await run(['summary', log.write()])
     assert.match(stdout, /\b2 agents/)
     assert.match(stdout, /ripley( +unknown){4}\n/)
@@ -73,8 +78,16 @@ describe("a shutdown's totals", () => {
   })
 
   test("that are unattributed make a member's cost in another leg a lower bound", async () => {
-    const log = new RuntimeLog().prompt().turn().shutdown(gpt(1, 10, 1, 2), { credits: 2 })
-    log.resume().prompt().delegate('ripley').turn().shutdown(gpt(4, 40, 4, 7), { credits: 7 })
+    const log = new RuntimeLog()
+      .prompt()
+      .turn()
+      .shutdown(gpt(1, 10, 1, 2), { credits: 2 })
+    log
+      .resume()
+      .prompt()
+      .delegate('ripley')
+      .turn()
+      .shutdown(gpt(4, 40, 4, 7), { credits: 7 })
     const { agents, totals } = await ended(log)
     assert.deepEqual([agents[0].estimatedCost, agents[0].costSource], [0.02, 'partial'])
     assert.deepEqual([totals.estimatedCost, totals.costSource], [0.07, 'billed'])

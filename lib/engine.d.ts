@@ -29,11 +29,15 @@ customAgent: string | null, status: Status,
 /**
  * What goes with the status: the tool and its argument, the question, the intent, the error.
  */
-activity: string | null, intent: string | null,
+activity: string | null,
 /**
  * How long it has worked without going idle; null when it is idle.
  */
-busyMs: number | null, model: string | null, context: ContextUse | null, toolCalls: number, time: TimeSplit,
+busyMs: number | null, model: string | null, context: ContextUse | null,
+/**
+ * True if usage of this agent's is in the session's `unattributed` row, so that its own figures are lower bounds.
+ */
+hasUnattributedUsage?: boolean, toolCalls: number, time: TimeSplit,
 /**
  * The three slowest, without the time that they waited for a person.
  */
@@ -734,6 +738,10 @@ sdkCost: number | null,
 cacheHitRate: number | null, modelBreakdown: { [key in string]: ModelMetrics }, };
 
 export type ModelMetrics = { calls: number,
+/**
+ * Those among them whose tokens are unknown.
+ */
+callsWithoutUsage: number,
 /**
  * Input and output together.
  */

@@ -215,12 +215,11 @@ impl Session {
             Event::SubagentEnd { .. } if index == MAIN => return false,
             Event::Rewind => self.validator.rewind(),
             Event::Shutdown(shutdown) => self.shut_down(shutdown, at),
-            Event::Abort | Event::Idle { aborted: true } if index == MAIN => self.end_subagents(&Outcome::Aborted, at),
-            // A session goes idle only when no sub-agent is at work, not even in the background.
-            Event::Idle { .. } if index == MAIN => {
-                let is_cut_short = self.agents[MAIN].has_failed();
-                self.end_subagents(if is_cut_short { &Outcome::Aborted } else { &Outcome::Completed }, at);
+            Event::Abort | Event::Idle { aborted: true } if index == MAIN => {
+                self.end_subagents(|_| Outcome::Aborted, at)
             }
+            // A session goes idle only when no sub-agent is at work, not even in the background.
+            Event::Idle { .. } if index == MAIN => self.end_subagents(Agent::untold_outcome, at),
             _ => {}
         }
         (self.is_open, self.ended) = (!matches!(event, Event::Shutdown(_)), None);
@@ -240,9 +239,9 @@ impl Session {
         is_new_call
     }
 
-    fn end_subagents(&mut self, outcome: &Outcome, at: &mut Moment) {
+    fn end_subagents(&mut self, outcome: fn(&Agent) -> Outcome, at: &mut Moment) {
         while let Some(&index) = self.busy.last().filter(|&&index| index != MAIN) {
-            self.update(index, at, |agent, at| agent.leave(Some(outcome.clone()), at));
+            self.update(index, at, |agent, at| agent.leave(Some(outcome(agent)), at));
         }
     }
 

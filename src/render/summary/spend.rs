@@ -92,8 +92,11 @@ const fn ranking(subject: &'static str) -> [Column; 5] {
 pub fn tasks(Batch { snapshot, .. }: &Batch) -> Vec<Block> {
     let tokens = |row: &AgentRow| row.metrics.input_tokens.saturating_add(row.metrics.output_tokens);
     let spent = |row: &AgentRow| row.metrics.estimated_cost.unwrap_or(0.0);
-    let mut tasks: Vec<_> =
-        snapshot.agents.iter().filter(|row| row.depth > 0 && row.is_agent() && row.metrics.api_calls > 0).collect();
+    let mut tasks: Vec<_> = snapshot
+        .agents
+        .iter()
+        .filter(|row| row.depth > 0 && row.is_agent() && row.metrics.api_calls > 0)
+        .collect();
     tasks.order_by(|a, b| spent(b).total_cmp(&spent(a)).then(tokens(b).cmp(&tokens(a))));
     let rows = tasks.into_iter().take(MAX_TASKS).map(|row| {
         let cells = [

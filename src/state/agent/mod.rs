@@ -52,6 +52,8 @@ pub struct Agent {
     is_planning: bool,
     /// Whether it is busy only because of a compaction that began from idle. No idle event follows one.
     only_compacts: bool,
+    /// Whether the latest of its work is a message that calls no tool.
+    has_answered: bool,
     end: End,
     last_event: String,
     pub last_event_at: i64,
@@ -80,6 +82,7 @@ impl Agent {
             intent: None,
             is_planning: false,
             only_compacts: false,
+            has_answered: false,
             end: End::AtLastTurn,
             last_event: String::new(),
             last_event_at: now,
@@ -174,7 +177,10 @@ impl Agent {
                 tools.settle(spans, at);
                 return calls.usage(usage, spans, at);
             }
-            Event::Message { .. } => calls.message(at.now),
+            Event::Message { calls_tools, .. } => {
+                calls.message(at.now);
+                self.has_answered = !calls_tools;
+            }
             Event::Intent(intent) => (self.intent, self.is_planning) = (intent.clone(), true),
             Event::CompactionStart => self.compaction_start(at.now),
             Event::CompactionEnd(end) => {
@@ -249,7 +255,8 @@ impl Agent {
 
     fn wake(&mut self, now: i64) {
         self.busy_since.get_or_insert(now);
-        (self.outcome, self.only_compacts, self.failed_earlier) = (None, false, false);
+        (self.outcome, self.only_compacts, self.failed_earlier, self.has_answered) =
+            (None, false, false, false);
         self.spans.own_id(now);
     }
 

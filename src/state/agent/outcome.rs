@@ -94,6 +94,11 @@ impl Agent {
         self.failed_earlier || matches!(self.outcome, Some(Outcome::Failed(_)))
     }
 
+    /// The outcome of a sub-agent's work that is over, though its end was not told.
+    pub fn untold_outcome(&self) -> Outcome {
+        if self.has_answered { Outcome::Completed } else { Outcome::Aborted }
+    }
+
     /// The outcome of being cut off now.
     pub fn cut_off(&self) -> Option<Outcome> {
         (self.works_on || (self.is_busy() && !self.only_compacts)).then_some(Outcome::Interrupted)

@@ -54,7 +54,12 @@ impl Features {
     }
 
     /// The record of what the file now says; `None` if that is no news.
-    pub fn change(&self, entries: Vec<Entry>, omitted: &mut Option<Omitted>, baseline: bool) -> Option<ListChange> {
+    pub fn change(
+        &self,
+        entries: Vec<Entry>,
+        omitted: &mut Option<Omitted>,
+        baseline: bool,
+    ) -> Option<ListChange> {
         let listed: Vec<_> =
             self.all.iter().filter_map(|feature| Some((feature.listing?, &feature.details))).collect();
         let before = omitted.as_mut().map(std::mem::take).unwrap_or_default();
@@ -69,8 +74,7 @@ impl Features {
         let gone: HashSet<_> = unmatched.into_values().flatten().collect();
 
         let (mut list, mut passing, mut last_number) = (Vec::new(), Vec::new(), self.last_number);
-        for (index, (Entry { mut feature, passes }, number)) in entries.into_iter().zip(matched).enumerate()
-        {
+        for (index, (Entry { mut feature, passes }, number)) in entries.into_iter().zip(matched).enumerate() {
             // A new description in the place of one that has gone is the same feature, reworded.
             let reworded = || Some(listed.get(index)?.0.number).filter(|number| gone.contains(number));
             let number = number.or_else(reworded).unwrap_or_else(|| {

@@ -34,7 +34,15 @@ impl Simulation {
         let state = State::default();
         let (deriver, redactor) =
             (Deriver::new(&BuildOptions::default(), &state), Redactor::new(&[], []).unwrap());
-        let mut build = Self { list, emissions: Vec::new(), keeps_text: true, ts: 1_800_000_000_000, state, deriver, redactor };
+        let mut build = Self {
+            list,
+            emissions: Vec::new(),
+            keeps_text: true,
+            ts: 1_800_000_000_000,
+            state,
+            deriver,
+            redactor,
+        };
         build.restart_after(0);
         build
     }

@@ -137,7 +137,10 @@ fn logs_that_are_shown_together_keep_their_losses_and_interrupted_sessions() {
     let mut run = Run::default();
     run.prompt().usage().event("observe.end", json!({"reason": "exit", "losses": {"undeliveredOtlp": 3}}));
     let both = together([(&run.state, run.snapshot()), (&run.state, run.snapshot())]);
-    assert_eq!((both.totals.api_calls, both.health.undelivered_otlp, both.interrupted_sessions.len()), (2, 6, 2));
+    assert_eq!(
+        (both.totals.api_calls, both.health.undelivered_otlp, both.interrupted_sessions.len()),
+        (2, 6, 2)
+    );
 }
 
 #[test]

@@ -144,19 +144,16 @@ fn warnings_of_one_kind_do_not_silence_another() {
 
 #[test]
 fn a_sub_agent_whose_end_is_never_told_ends_with_its_sessions_work() {
-    let cases: [(&[&str], _); 4] = [
-        (&["session.idle"], Status::Completed),
-        (&["session.error", "session.idle"], Status::Aborted),
-        (&["abort"], Status::Aborted),
-        (&["session.shutdown"], Status::Aborted),
+    let cases = [
+        ("assistant.message", "session.idle", Status::Completed),
+        ("assistant.turn_start", "session.idle", Status::Aborted),
+        ("assistant.turn_start", "abort", Status::Aborted),
+        ("assistant.turn_start", "session.shutdown", Status::Aborted),
     ];
-    for (ending, expected) in cases {
+    for (its_last, ending, expected) in cases {
         let mut run = Run::default();
-        run.prompt().spawn("scout").begin_call().by("Ripley", None);
-        for type_name in ending {
-            run.bare(type_name);
-        }
-        assert_eq!((run.snapshot().agents[1].status, run.state.is_busy()), (expected, false), "{ending:?}");
+        run.prompt().spawn("scout").call(1).bare(its_last).by("Ripley", None).bare(ending);
+        assert_eq!((run.snapshot().agents[1].status, run.state.is_busy()), (expected, false), "{ending}");
     }
 }
 

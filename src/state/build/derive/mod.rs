@@ -94,7 +94,12 @@ impl Deriver {
         if is_slight || self.seen.note(record) != Sighting::First {
             return;
         }
-        let scene = &mut Scene { build: &state.build, now: state.clock.now, due: &mut self.due, failing_tests: &mut self.failing_tests };
+        let scene = &mut Scene {
+            build: &state.build,
+            now: state.clock.now,
+            due: &mut self.due,
+            failing_tests: &mut self.failing_tests,
+        };
         // A session that is attached late begins with its first work. Stragglers after a shutdown begin none.
         let is_work = matches!(
             record.event,
@@ -128,12 +133,7 @@ impl Deriver {
     }
 
     /// Takes in the feature list, and returns the record to log before anything else, if it has changed.
-    pub fn read_list(
-        &mut self,
-        entries: Vec<Entry>,
-        keeps_text: bool,
-        state: &State,
-    ) -> Option<ListChange> {
+    pub fn read_list(&mut self, entries: Vec<Entry>, keeps_text: bool, state: &State) -> Option<ListChange> {
         if !keeps_text {
             self.omitted.get_or_insert_default();
         }
