@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
 use super::agent::Finding;
 use super::output::{Moment, Output};
 use super::session::{MAIN, Session};
@@ -24,11 +26,11 @@ pub struct Diagnostics {
     count: u64,
 }
 
-/// A session, its index, and what its agent has spent in the whole batch.
+/// A session, its index, and what each agent has spent in the whole batch.
 pub struct Patient<'a> {
     pub index: usize,
     pub session: &'a Session,
-    pub spent: Tally,
+    pub spent: &'a HashMap<String, Tally>,
 }
 
 impl Diagnostics {
@@ -135,6 +137,7 @@ impl Diagnostics {
 
     fn compare(&self, Patient { session, spent, .. }: &Patient) -> Option<Comparison> {
         let median = self.medians.get(&session.who().agent)?;
+        let spent = spent.get(&session.who().agent).copied().unwrap_or_default();
         let costs = spent.cost().zip(median.nano_credits).map(|(now, usual)| (now.0, usual.0));
         let (now, usual) =
             costs.filter(|(_, usual)| *usual > 0).unwrap_or((spent.tokens.total(), median.tokens));

@@ -114,8 +114,10 @@ impl State {
         let mut due = (self.clock.now / period + 1) * period;
         while due <= target.min(settled) {
             self.clock.now = due;
-            for index in self.busy.clone() {
-                self.review(index, &mut self.clock.moment(self.latest.1, out));
+            let at = &mut self.clock.moment(self.latest.1, out);
+            for &index in &self.busy {
+                let patient = Patient { index, session: &self.sessions[index], spent: &self.spent };
+                self.diagnostics.review(&patient, window, at);
             }
             due += period;
         }
@@ -215,7 +217,10 @@ impl State {
         let (mut warnings, mut has_spent) = (Vec::new(), false);
         for charge in charges(&at.out[first_output..]) {
             self.ledger.add(&charge.model, &charge.tally);
-            self.spent.entry(session.who().agent.clone()).or_default().add(&charge.tally);
+            match self.spent.get_mut(&session.who().agent) {
+                Some(spent) => spent.add(&charge.tally),
+                None => drop(self.spent.insert(session.who().agent.clone(), charge.tally)),
+            }
             warnings.extend(self.warnings.about_charge(charge));
             has_spent = true;
         }
@@ -240,9 +245,8 @@ impl State {
     }
 
     fn review(&mut self, index: usize, at: &mut Moment) {
-        let session = &self.sessions[index];
-        let spent = self.spent.get(&session.who().agent).copied().unwrap_or_default();
-        self.diagnostics.review(&Patient { index, session, spent }, self.window(), at);
+        let patient = Patient { index, session: &self.sessions[index], spent: &self.spent };
+        self.diagnostics.review(&patient, self.window(), at);
     }
 
     fn window(&self) -> i64 {

@@ -111,9 +111,11 @@ impl Validator {
         if charge.compaction {
             return;
         }
-        let sum = self.leg.entry(charge.model.clone()).or_default();
-        *sum =
-            sum.zip(Counted { calls: charge.tally.calls, tokens: charge.tally.tokens }, u64::saturating_add);
+        let counted = Counted { calls: charge.tally.calls, tokens: charge.tally.tokens };
+        match self.leg.get_mut(&charge.model) {
+            Some(sum) => *sum = sum.zip(counted, u64::saturating_add),
+            None => drop(self.leg.insert(charge.model.clone(), counted)),
+        }
         if charge.tally.calls_without_usage > 0 {
             self.gap = self.gap.or(Some(WITHHELD));
             self.doubt = self.doubt.or(Some(WITHHELD));

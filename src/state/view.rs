@@ -5,7 +5,6 @@ use super::metrics::Metrics;
 use super::session::Session;
 use super::snapshot::{Health, PromptRow, Snapshot};
 use crate::event::own::Losses;
-use crate::order::Order;
 
 const COSTLIEST_PROMPTS: usize = 5;
 /// Over less time than this, a rate says nothing.
@@ -70,9 +69,9 @@ pub fn cost_per_minute(totals: &Metrics, elapsed_ms: u64) -> Option<f64> {
 
 /// Keeps the costliest prompts, by tokens where the cost is unknown.
 pub fn rank_prompts(ranked: &mut Vec<PromptRow>, new: Option<PromptRow>) {
-    ranked.extend(new);
-    ranked.order_by(|a, b| {
-        b.cost.unwrap_or(0.0).total_cmp(&a.cost.unwrap_or(0.0)).then(b.tokens.cmp(&a.tokens))
-    });
+    let Some(new) = new else { return };
+    let weight = |row: &PromptRow| (row.cost.unwrap_or(0.0), row.tokens);
+    let rank = ranked.partition_point(|row| weight(row) >= weight(&new));
+    ranked.insert(rank, new);
     ranked.truncate(COSTLIEST_PROMPTS);
 }

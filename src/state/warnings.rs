@@ -35,9 +35,10 @@ impl Warnings {
         message: impl FnOnce() -> String,
     ) -> Option<Output> {
         let said = self.said.entry(code).or_default();
-        if said.len() >= MAX_SUBJECTS || !said.insert(subject.into()) {
+        if said.len() >= MAX_SUBJECTS || said.contains(subject) {
             return None;
         }
+        said.insert(subject.into());
         let warning = Warning::new(code, plain(&message(), 600));
         self.keep(warning.clone());
         Some(Output::Warning(warning))

@@ -34,7 +34,7 @@ impl Tool {
     /// `bash: npm test`
     pub fn label(&self) -> String {
         let name = &self.start.name;
-        self.start.argument.as_ref().map_or_else(|| name.clone(), |argument| format!("{name}: {argument}"))
+        self.start.argument.as_ref().map_or_else(|| name.clone(), |argument| [name, ": ", argument].concat())
     }
 
     pub fn row(&self, end: i64) -> ToolRow {
@@ -161,14 +161,17 @@ impl Tools {
 
     /// Closes the calls that have ended, now that no better duration will come.
     pub fn settle(&mut self, spans: &mut Spans, at: &mut Moment) {
-        for (tool, end, ending) in std::mem::take(&mut self.ended) {
+        let mut ended = std::mem::take(&mut self.ended);
+        for (tool, end, ending) in ended.drain(..) {
             self.close(&tool, end, ending, spans, at);
         }
+        self.ended = ended;
     }
 
     /// Gives up on the calls under way: the agent has moved on without their completions.
     pub fn abandon_running(&mut self, spans: &mut Spans, at: &mut Moment) {
-        for tool in std::mem::take(&mut self.running) {
+        while !self.running.is_empty() {
+            let tool = self.running.remove(0);
             self.close_asks(
                 |ask| ask.call_id.as_ref() == Some(&tool.start.call_id),
                 &Ending::Unfinished,
@@ -183,6 +186,8 @@ impl Tools {
         self.close_asks(|_| true, &Ending::Unfinished, spans, at);
         self.settle(spans, at);
         self.abandon_running(spans, at);
+        // An agent at rest holds no buffers: a batch can have thousands.
+        (self.running, self.ended) = Default::default();
         for tool in std::mem::take(&mut self.background) {
             self.close(&tool, at.now, Ending::Unfinished, spans, at);
         }

@@ -3,6 +3,7 @@
 //! A leg is booked once, when it ends. Until then the calls that were seen and the latest checkpoint's credits
 //! stand in for it, since only a shutdown can say whose they were.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::event::record::{Owner, Report, Share, Shutdown};
@@ -53,10 +54,12 @@ impl Recount {
 
     /// A call's usage has come after its answer.
     pub fn forget_call(&mut self, agent: usize, model: &str) {
-        if let Some(untold) = self.untold.get_mut(&(agent, model.into())) {
-            untold.calls = untold.calls.saturating_sub(1);
+        if let Entry::Occupied(mut untold) = self.untold.entry((agent, model.into())) {
+            untold.get_mut().calls -= 1;
+            if untold.get().calls == 0 {
+                untold.remove();
+            }
         }
-        self.untold.retain(|_, untold| untold.calls > 0);
     }
 
     pub fn hear_call(&mut self) {
