@@ -1,12 +1,13 @@
-//! Sessions that end without a shutdown, and those whose work was cut off.
+//! Sessions that end without a shutdown, are cut off, or go on under another name or in another batch.
 
 use serde::Serialize;
 
 use super::State;
 use super::agent::{Agent, Outcome};
-use super::output::Moment;
+use super::output::{Moment, Output};
 use super::session::Session;
-use crate::event::own::{EndReason, SessionEnd};
+use super::snapshot::BatchState;
+use crate::event::own::{Baseline, EndReason, SessionEnd};
 use crate::event::record::Record;
 
 /// A session that was at work when its runtime or its coordinator went away, and has not been prompted since.
@@ -52,6 +53,24 @@ impl State {
                 EndReason::NextBatch => session.leave(|_| None, at),
             });
         }
+    }
+
+    /// The run has ended and wrote no last record. Closes what it left open, as of its latest record.
+    pub fn cut_off(&mut self, out: &mut Vec<Output>) {
+        if self.batch_state == BatchState::Live {
+            // A log that something else wrote never has a last record, so only unfinished work tells of a crash.
+            let has_crashed = (self.header.is_some() && !self.is_from_runtime()) || self.is_busy();
+            let at = &mut self.clock.moment(self.latest.1, out);
+            self.end_sessions(EndReason::Exit, at);
+            self.end_pause(at);
+            self.batch_state = if has_crashed { BatchState::Crashed } else { BatchState::Finished };
+        }
+    }
+
+    /// What the next batch must know of each session that is still open: its agent, its id and its baseline.
+    pub fn handover(&self) -> impl Iterator<Item = (&str, &str, Baseline)> {
+        let open = self.sessions.iter().filter(|session| session.is_open);
+        open.map(|session| (session.who().agent.as_str(), session.who().session.as_str(), session.handover()))
     }
 
     /// The session `id` is resumed in the row `index`, which ends what it did under other agents' names.

@@ -14,6 +14,7 @@ pub mod listing;
 pub mod metrics;
 mod origin;
 pub mod output;
+mod own;
 mod runtime;
 mod seen;
 mod session;
@@ -43,7 +44,7 @@ use self::validation::Validator;
 use self::warnings::Warnings;
 use crate::config::{DEFAULT_SLOW_AFTER_MS, MAX_SLOW_AFTER_MS};
 use crate::event::extension::Extension;
-use crate::event::own::{Baseline, EndReason, Gap, Header, Losses, Own};
+use crate::event::own::{Header, Losses};
 use crate::event::record::{CompactionEnd, Event, Quota, Record};
 use crate::event::usage::Tally;
 
@@ -53,7 +54,7 @@ pub struct State {
     /// The latest run's; `None` for a log that something else wrote.
     header: Option<Header>,
     batch_id: String,
-    phase: BatchState,
+    batch_state: BatchState,
     clock: Clock,
     /// The time and line of the latest record.
     latest: (i64, u64),
@@ -264,89 +265,5 @@ impl State {
         self.sessions.push(Session::new(agent, id, validator, self.window(), self.clock.now));
         self.by_id.entry(id.into()).or_default().push(self.sessions.len() - 1);
         self.sessions.len() - 1
-    }
-
-    fn apply_own(&mut self, own: &Own, record: &Record, out: &mut Vec<Output>) {
-        match own {
-            Own::Clock { ms } => self.clock.skip(*ms, record.ts),
-            Own::Start(_) if self.clock.started_at.is_some() => {
-                self.cut_off(out);
-                self.clock.skip(i64::MAX, record.ts);
-            }
-            _ => {}
-        }
-        self.advance(record.ts, out);
-        self.latest = (self.clock.now, record.line);
-        let at = &mut self.clock.moment(record.line, out);
-        match own {
-            Own::Start(header) => self.start(header),
-            Own::Gap(gap) => self.fill(gap, at),
-            Own::History { medians } => self.diagnostics.medians.clone_from(medians),
-            Own::Baseline(baseline) => {
-                let index = self.session(record.agent, record.session);
-                self.sessions[index].baseline(baseline, at);
-            }
-            Own::Workspace(workspace) => {
-                let index = self.session(record.agent, record.session);
-                self.sessions[index].workspace = Some(workspace.clone());
-            }
-            Own::SessionEnd { reason } => self.end_session(record, *reason, at),
-            Own::Warning(warning) => self.warnings.keep(warning.clone()),
-            Own::Emission(logged) => {
-                self.build.apply(logged, &self.batch_id, at.now, record.ts);
-                at.out.push(Output::Emission(Box::new(logged.emission.clone())));
-            }
-            Own::Features(change) => self.build.apply_change(change, at.now),
-            Own::End { reason, losses } => {
-                self.end_sessions(*reason, at);
-                self.losses = self.losses.zip(*losses, u64::saturating_add);
-                self.phase = BatchState::Finished;
-                self.traced.has_ended |= self.header.as_ref().is_some_and(|header| header.tracing.is_some());
-            }
-            Own::Clock { .. } | Own::Unknown => {}
-        }
-    }
-
-    fn start(&mut self, header: &Header) {
-        if !header.batch_id.is_empty() {
-            self.batch_id.clone_from(&header.batch_id);
-        }
-        self.build.start_run();
-        (self.header, self.phase) = (Some(header.clone()), BatchState::Live);
-        self.traced.first = self.traced.first.or(header.tracing);
-        let window = self.window();
-        self.sessions.iter_mut().for_each(|session| session.set_window(window));
-    }
-
-    /// Books the usage of lines that were lost.
-    fn fill(&mut self, gap: &Gap, at: &mut Moment) {
-        self.losses.dropped_events = self.losses.dropped_events.saturating_add(gap.events);
-        for usage in &gap.usage {
-            let index = self.session(&usage.agent, &usage.session);
-            self.update(index, at, |session, at| {
-                let subagent = usage.subagent.as_ref();
-                let agent =
-                    subagent.map_or(MAIN, |known| session.subagent(&known.id, Some(&known.name), at.now));
-                session.update(agent, at, |agent, at| agent.charge_in_bulk(usage.charge.clone(), at));
-            });
-        }
-    }
-
-    /// The run has ended and wrote no last record. Closes what it left open, as of its latest record.
-    pub fn cut_off(&mut self, out: &mut Vec<Output>) {
-        if self.phase == BatchState::Live {
-            // A log that something else wrote never has a last record, so only unfinished work tells of a crash.
-            let has_crashed = (self.header.is_some() && !self.is_from_runtime()) || self.is_busy();
-            let at = &mut self.clock.moment(self.latest.1, out);
-            self.end_sessions(EndReason::Exit, at);
-            self.end_pause(at);
-            self.phase = if has_crashed { BatchState::Crashed } else { BatchState::Finished };
-        }
-    }
-
-    /// What the next batch must know of each session that is still open: its agent, its id and its baseline.
-    pub fn handover(&self) -> impl Iterator<Item = (&str, &str, Baseline)> {
-        let open = self.sessions.iter().filter(|session| session.is_open);
-        open.map(|session| (session.who().agent.as_str(), session.who().session.as_str(), session.handover()))
     }
 }

@@ -29,11 +29,11 @@ impl State {
         let losses = self.losses.zip(unlogged, u64::saturating_add);
         Snapshot {
             batch_id: self.batch_id.clone(),
-            state: self.phase,
+            state: self.batch_state,
             started_at: self.clock.started_at,
             elapsed_ms,
             cost_per_minute: cost_per_minute(&totals, elapsed_ms),
-            build: self.build.snapshot(self.phase, &totals, self.clock.now),
+            build: self.build.snapshot(self.batch_state, &totals, self.clock.now),
             totals,
             agents,
             sessions: self.sessions.iter().map(Session::row).collect(),

@@ -16,8 +16,8 @@ const MAX_COMMAND: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Clue {
-    Call(Box<Call>),
-    Result(CallResult),
+    Call(Box<ToolCall>),
+    Result(ToolResult),
     Thought(String),
     /// The model stopped at its limit of output.
     Truncated,
@@ -25,7 +25,7 @@ pub enum Clue {
 
 /// What a tool is asked to do.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Call {
+pub struct ToolCall {
     pub argument: Option<String>,
     pub purpose: Purpose,
     pub files: Vec<(FileStep, String)>,
@@ -34,7 +34,7 @@ pub struct Call {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct CallResult {
+pub struct ToolResult {
     pub output: String,
     pub lines_added: Option<u32>,
     pub lines_removed: Option<u32>,
@@ -64,7 +64,7 @@ fn thought(data: &Fields, key: &str) -> Option<Clue> {
 fn call(data: &Fields) -> Clue {
     let name = data.string("toolName").unwrap_or_default();
     let arguments = data.object("arguments");
-    let mut call = Call { argument: tools::main_argument(data), ..Call::default() };
+    let mut call = ToolCall { argument: tools::main_argument(data), ..ToolCall::default() };
     let command = arguments.string("command").unwrap_or_default();
     match tools::class(&name) {
         ToolClass::Shell => {
@@ -111,7 +111,7 @@ fn result(data: &Fields) -> Clue {
     let output = data.object("result").string("content").or_else(|| data.object("error").string("message"));
     let metrics = data.object("toolTelemetry").object("metrics");
     let lines = |key| metrics.count(key).and_then(|count| count.try_into().ok());
-    Clue::Result(CallResult {
+    Clue::Result(ToolResult {
         output: output.unwrap_or_default().into_owned(),
         lines_added: lines("linesAdded"),
         lines_removed: lines("linesRemoved"),

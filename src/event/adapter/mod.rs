@@ -15,7 +15,7 @@ mod types;
 mod usage;
 
 pub use allowed::Allowed;
-pub use clues::{Call, CallResult, Clue};
+pub use clues::{Clue, ToolCall, ToolResult};
 pub use decode::{decode, runtime_workspace};
 pub use facts::Facts;
 pub use runners::{TestCounts, test_counts, without_escapes};

@@ -24,7 +24,7 @@ impl Finding {
 impl Agent {
     /// A loop in autopilot, which costs money however short it is.
     pub fn autopilot_finding(&self) -> Option<Finding> {
-        self.circles.autopilot_loop().map(Finding::of_loop)
+        self.loops.autopilot_loop().map(Finding::of_loop)
     }
 
     /// What is wrong over the last `window`; `None` for ordinary work, and for waiting on a sub-agent.
@@ -37,7 +37,7 @@ impl Agent {
             stretch.step == step && (needs_person || stretch.length() > window as u64)
         });
         let tool_loop =
-            || self.circles.tool_loop(now - 2 * window).map(|(repeats, _)| Finding::of_loop(repeats));
+            || self.loops.tool_loop(now - 2 * window).map(|(repeats, _)| Finding::of_loop(repeats));
         if !outweighs_loop && let Some(finding) = self.autopilot_finding().or_else(tool_loop) {
             return Some(finding);
         }
@@ -105,7 +105,7 @@ impl Agent {
 
     fn explain_loop(&self, Repeats { count, cost }: Repeats) -> String {
         let cost = cost.map(|cost| format!(", for {}", usd(cost))).unwrap_or_default();
-        match self.circles.tool_loop(i64::MIN).filter(|_| self.circles.autopilot_loop().is_none()) {
+        match self.loops.tool_loop(i64::MIN).filter(|_| self.loops.autopilot_loop().is_none()) {
             Some((_, label)) => format!(
                 "has repeated `{}` {count} times with the same outcome{cost}; give it a hint, or abort it.",
                 label.unwrap_or("its calls"),

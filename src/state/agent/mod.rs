@@ -4,8 +4,8 @@ mod calls;
 mod finding;
 mod holdup;
 mod hooks;
+mod loops;
 mod outcome;
-mod repeats;
 mod row;
 mod runtime;
 mod spans;
@@ -17,9 +17,9 @@ use std::sync::Arc;
 use self::calls::{Awaiting, Calls};
 pub use self::finding::Finding;
 use self::hooks::Hooks;
+use self::loops::Loops;
 use self::outcome::End;
 pub use self::outcome::Outcome;
-use self::repeats::Circles;
 use self::spans::{Spans, emit};
 use self::timeline::Timeline;
 use self::tools::{Ask, Tools};
@@ -60,7 +60,7 @@ pub struct Agent {
     calls: Calls,
     tools: Tools,
     hooks: Hooks,
-    circles: Circles,
+    loops: Loops,
     timeline: Timeline,
     spans: Spans,
 }
@@ -89,7 +89,7 @@ impl Agent {
             calls: Calls::default(),
             tools: Tools::default(),
             hooks: Hooks::default(),
-            circles: Circles::default(),
+            loops: Loops::default(),
             timeline: Timeline::default(),
             spans: Spans::new(who, None),
         }
@@ -153,7 +153,7 @@ impl Agent {
                 self.context = Some(ContextUse { tokens, limit, utilization: tokens as f64 / limit as f64 });
             }
             Event::Prompt { text, automatic } => {
-                self.circles.prompt(*automatic);
+                self.loops.prompt(*automatic);
                 if !automatic {
                     self.prompt.clone_from(text);
                 }
@@ -224,7 +224,7 @@ impl Agent {
                     tool.progress.clone_from(message);
                 }
             }
-            Event::ToolEnd(end) => tools.end(end, &mut self.circles, spans, at),
+            Event::ToolEnd(end) => tools.end(end, &mut self.loops, spans, at),
             Event::ToolTime { call_id, ms } => tools.true_duration(call_id, *ms),
             Event::BackgroundEnd { shell } => tools.background_end(shell, Ending::Done, spans, at),
             Event::Ask { kind, request_id, call_id, text } => {
@@ -282,6 +282,6 @@ impl Agent {
 
     pub fn book(&mut self, charge: &Charge) {
         self.ledger.add(&charge.model, &charge.tally);
-        self.circles.spend(&charge.tally);
+        self.loops.spend(&charge.tally);
     }
 }

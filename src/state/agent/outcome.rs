@@ -86,7 +86,7 @@ impl Agent {
             _ => Ending::Done,
         };
         self.spans.close_own(ending, self.task.clone(), at);
-        (self.circles, self.tools.recent, self.prompt) = Default::default();
+        (self.loops, self.tools.recent, self.prompt) = Default::default();
     }
 
     /// Whether its latest work failed, in this batch or the one before.

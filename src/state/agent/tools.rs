@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::repeats::Circles;
+use super::loops::Loops;
 use super::spans::{Spans, emit};
 use crate::event::extension::DeniedBy;
 use crate::event::record::{AskKind, ToolClass, ToolEnd, ToolStart};
@@ -92,7 +92,7 @@ impl Tools {
         self.running.iter_mut().chain(ended).find(|tool| tool.start.call_id == call_id)
     }
 
-    pub fn end(&mut self, end: &ToolEnd, circles: &mut Circles, spans: &mut Spans, at: &mut Moment) {
+    pub fn end(&mut self, end: &ToolEnd, loops: &mut Loops, spans: &mut Spans, at: &mut Moment) {
         self.close_asks(|ask| ask.call_id.as_ref() == Some(&end.call_id), &Ending::Done, spans, at);
         let Some(index) = self.running.iter().position(|tool| tool.start.call_id == end.call_id) else {
             return;
@@ -114,7 +114,7 @@ impl Tools {
         if !runs_on && !matches!(class, ToolClass::AgentPoll | ToolClass::Intent) {
             let fingerprint =
                 tool.start.fingerprint.zip(end.fingerprint).map(|(call, outcome)| call ^ outcome << 12);
-            circles.tool_done(fingerprint, at.now, || tool.label());
+            loops.tool_done(fingerprint, at.now, || tool.label());
         }
         if self.ended.len() == MAX_PENDING {
             self.settle(spans, at);

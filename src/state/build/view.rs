@@ -34,7 +34,7 @@ pub fn bounded(news: &ProgressFields) -> ProgressFields {
 impl State {
     /// The build as it will stand at the time of day `ts`, if nothing happens until then.
     pub fn build_at(&self, ts: i64) -> Option<BuildSnapshot> {
-        self.build.snapshot(self.phase, &self.ledger.metrics(), { self.clock }.at(ts))
+        self.build.snapshot(self.batch_state, &self.ledger.metrics(), { self.clock }.at(ts))
     }
 }
 

@@ -82,7 +82,7 @@ impl State {
         let was_open = self.current.is_some_and(|index| self.sessions[index].is_open);
         self.cut_off(out);
         if was_open {
-            self.phase = BatchState::Crashed;
+            self.batch_state = BatchState::Crashed;
         }
     }
 

@@ -6,7 +6,7 @@ use super::Scene;
 use super::failing_tests::TestRun;
 use super::problems::Problem;
 use super::session::Session;
-use crate::event::adapter::{Call, CallResult, TestCounts, commits, test_counts, without_escapes};
+use crate::event::adapter::{TestCounts, ToolCall, ToolResult, commits, test_counts, without_escapes};
 use crate::event::emission::{
     Amount, Body, BuildPhase, Draft, FileMetadata, FileStep, GitFields, GitStep, TestFields, TestMetadata,
     TestStep, TestType, ToolFields, ToolInput, ToolMetadata, ToolStep,
@@ -20,7 +20,7 @@ const MAX_PREVIEW: usize = 200;
 
 pub struct Running {
     news: ToolFields,
-    call: Call,
+    call: ToolCall,
     fingerprint: Option<u64>,
     started_at: i64,
 }
@@ -35,7 +35,7 @@ fn keep(running: &mut BTreeMap<String, Running>, id: &str, call: Running) {
 }
 
 impl Session {
-    pub fn start_tool(&mut self, start: &ToolStart, call: Call, scene: &mut Scene) {
+    pub fn start_tool(&mut self, start: &ToolStart, call: ToolCall, scene: &mut Scene) {
         self.tool_calls = self.tool_calls.saturating_add(1);
         if call.files.is_empty() {
             self.release_writes(scene);
@@ -75,7 +75,7 @@ impl Session {
         );
     }
 
-    fn phase_of(&self, Call { purpose, files, .. }: &Call, scene: &Scene) -> Option<BuildPhase> {
+    fn phase_of(&self, ToolCall { purpose, files, .. }: &ToolCall, scene: &Scene) -> Option<BuildPhase> {
         let written =
             files.iter().find(|(step, _)| *step != FileStep::FileRead).map(|(_, path)| path.to_lowercase());
         let is_prose = |path: &str| matches!(path.rsplit('.').next(), Some("md" | "txt"));
@@ -99,7 +99,7 @@ impl Session {
         }
     }
 
-    pub fn end_tool(&mut self, end: &ToolEnd, result: &CallResult, scene: &mut Scene) {
+    pub fn end_tool(&mut self, end: &ToolEnd, result: &ToolResult, scene: &mut Scene) {
         let Some(running) = self.calls.remove(&end.call_id) else { return };
         let output = without_escapes(&result.output);
         let has_failed = !end.success || end.exit_code.is_some_and(|code| code != 0);
@@ -139,7 +139,7 @@ impl Session {
         }
     }
 
-    fn tell_files(&mut self, call: &Call, result: &CallResult, scene: &mut Scene) {
+    fn tell_files(&mut self, call: &ToolCall, result: &ToolResult, scene: &mut Scene) {
         // The runtime counts lines for the call as a whole.
         let of_one_file = |lines: Option<u32>| lines.filter(|_| call.files.len() == 1);
         for (step, path) in &call.files {

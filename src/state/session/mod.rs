@@ -1,5 +1,8 @@
 //! One session: its own agent, its sub-agents, and the check of its totals.
 
+mod rows;
+mod subagents;
+
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
@@ -9,12 +12,11 @@ use super::extensions::Extensions;
 use super::metrics::Ledger;
 use super::output::{Moment, Output, Who};
 use super::runtime::Inferred;
-use super::snapshot::{AgentRow, PromptRow, SessionRow, ShutdownModel, ShutdownRow};
 use super::validation::Validator;
 use crate::event::extension::Extension;
-use crate::event::own::{Baseline, SessionEnd, Subagent};
-use crate::event::record::{Event, Record, Shutdown, SubagentStart, Workspace};
-use crate::event::usage::{Charge, Money, Tally};
+use crate::event::own::{Baseline, SessionEnd};
+use crate::event::record::{Event, Shutdown, Workspace};
+use crate::event::usage::{Charge, Tally};
 
 /// The index of a session's own agent.
 pub const MAIN: usize = 0;
@@ -83,66 +85,6 @@ impl Session {
 
     pub fn set_window(&mut self, window: i64) {
         self.window = window;
-    }
-
-    /// The agent that a record is about, which is made if it is new.
-    pub fn agent_of(&mut self, record: &Record, now: i64) -> usize {
-        if let Event::Answer { request_id, .. } = &record.event
-            && let Some(&asker) = self.busy.iter().find(|&&index| self.agents[index].has_asked(request_id))
-        {
-            return asker;
-        }
-        match (record.subagent, &record.event) {
-            (None, _) | (_, Event::Shutdown(_)) => MAIN,
-            (Some(id), Event::SubagentStart(start)) => self.start_subagent(id, start, now),
-            // At disconnect the runtime cancels every sub-agent that it ever had, those of earlier batches too.
-            (Some(id), Event::SubagentEnd { cancelled: true, .. }) => {
-                self.subagents.get(id).copied().unwrap_or(MAIN)
-            }
-            (Some(id), _) => self.subagent(id, None, now),
-        }
-    }
-
-    /// A sub-agent whose start may not have been seen.
-    pub fn subagent(&mut self, id: &str, name: Option<&str>, now: i64) -> usize {
-        self.subagents.get(id).copied().unwrap_or_else(|| {
-            let name = name.map(Into::into).or_else(|| self.agents[MAIN].name_given_by(id).flatten());
-            let index = self.spawn(MAIN, id, name, Some(id), now);
-            self.agents[index].join(now);
-            index
-        })
-    }
-
-    fn start_subagent(&mut self, id: &str, start: &SubagentStart, now: i64) -> usize {
-        let call_id = start.call_id.as_deref();
-        let named_parent = start.parent.as_ref().and_then(|parent| self.subagents.get(parent).copied());
-        let mut candidates = named_parent.into_iter().chain([MAIN]).chain(self.busy.iter().copied());
-        let caller = candidates.find_map(|index| Some((index, self.agents[index].name_given_by(call_id?)?)));
-        let (parent, name) = caller.unwrap_or((named_parent.unwrap_or(MAIN), None));
-        let name = name.or_else(|| start.fallback_name.clone());
-        let index = match self.subagents.get(id) {
-            Some(&index) => index,
-            None => self.spawn(parent, id, name, call_id, now),
-        };
-        self.agents[index].task.clone_from(&start.task);
-        self.subagents.extend(call_id.map(|call_id| (call_id.into(), index)));
-        index
-    }
-
-    fn spawn(
-        &mut self,
-        parent: usize,
-        id: &str,
-        name: Option<String>,
-        call_id: Option<&str>,
-        now: i64,
-    ) -> usize {
-        let name = name.unwrap_or_else(|| format!("sub-agent {}", id.chars().take(8).collect::<String>()));
-        let who = Who { subagent: Some(Subagent { id: id.into(), name }), ..self.who().clone() };
-        let child = self.agents[parent].spawn(parent, who, call_id, now);
-        self.subagents.insert(id.into(), self.agents.len());
-        self.agents.push(child);
-        self.agents.len() - 1
     }
 
     /// Changes one agent, then books what that charged and keeps the session in step with it.
@@ -239,26 +181,12 @@ impl Session {
         is_new_call
     }
 
-    fn end_subagents(&mut self, outcome: fn(&Agent) -> Outcome, at: &mut Moment) {
-        while let Some(&index) = self.busy.last().filter(|&&index| index != MAIN) {
-            self.update(index, at, |agent, at| agent.leave(Some(outcome(agent)), at));
-        }
-    }
-
     fn extend(&mut self, index: usize, extension: &Extension, at: &mut Moment) {
         match extension {
             Extension::McpServers(statuses) => self.extensions.set_servers(statuses),
             // A hook that runs after the shutdown must not open the agent's span again.
             _ if self.is_open => self.update(index, at, |agent, at| agent.extend(extension, at)),
             _ => {}
-        }
-    }
-
-    /// A sub-agent's failure is made good when a later one of its name completes.
-    fn recover(&mut self, index: usize) {
-        let Some(failed) = self.failed.get_mut(self.agents[index].who().name()) else { return };
-        for earlier in failed.extract_if(.., |other| *other <= index) {
-            self.agents[earlier].failure = None;
         }
     }
 
@@ -346,52 +274,6 @@ impl Session {
             custom_agent: main.custom_agent().cloned(),
         }
     }
-
-    pub fn prompt_row(&self) -> Option<PromptRow> {
-        let Prompt { ts, text, tally } = self.prompt.as_ref().filter(|prompt| prompt.tally.calls > 0)?;
-        Some(PromptRow {
-            ts: *ts,
-            agent_name: self.who().agent.clone(),
-            session_id: self.who().session.clone(),
-            prompt: text.clone(),
-            api_calls: tally.calls,
-            tokens: tally.tokens.total(),
-            cost: tally.cost().map(Money::usd),
-        })
-    }
-
-    /// Each agent, followed by those that it started.
-    pub fn agent_rows(&self, now: i64, rows: &mut Vec<AgentRow>) {
-        let mut children = vec![Vec::new(); self.agents.len()];
-        for (index, parent) in
-            self.agents.iter().enumerate().filter_map(|(index, agent)| Some((index, agent.parent?)))
-        {
-            children[parent].push(index);
-        }
-        let (mut stack, provisional) = (vec![(MAIN, 0)], self.provisional());
-        while let Some((index, depth)) = stack.pop() {
-            let agent = &self.agents[index];
-            let at_work =
-                children[index].iter().map(|&child| &self.agents[child]).filter(|child| child.is_busy());
-            let waits_for: Vec<_> = at_work.take(10).map(|child| child.who().name()).collect();
-            let row = agent.row(agent.parent.map(|parent| &self.agents[parent]), depth, &waits_for, now);
-            rows.extend(self.amend(index, row, &provisional));
-            stack.extend(children[index].iter().rev().map(|&child| (child, depth + 1)));
-        }
-    }
-
-    pub fn row(&self) -> SessionRow {
-        SessionRow {
-            session_id: self.who().session.clone(),
-            agent_name: self.who().agent.clone(),
-            workspace: self.workspace.clone(),
-            metrics: self.ledger_so_far().metrics(),
-            ended: self.ended,
-            extensions: self.extensions.clone(),
-            validation: self.validator.validation(),
-            shutdown: self.shutdown.as_ref().map(shutdown_row),
-        }
-    }
 }
 
 /// The charges among some outputs.
@@ -400,25 +282,4 @@ pub fn charges(outputs: &[Output]) -> impl Iterator<Item = &Charge> {
         Output::Span(span) => span.charge.as_ref(),
         _ => None,
     })
-}
-
-fn shutdown_row(shutdown: &Shutdown) -> ShutdownRow {
-    let models = shutdown.totals.iter().flatten().map(|(model, counted)| {
-        let row = ShutdownModel {
-            api_calls: counted.calls,
-            input_tokens: counted.tokens.input,
-            output_tokens: counted.tokens.output,
-            cache_read_tokens: counted.tokens.cache_read,
-            cache_write_tokens: counted.tokens.cache_write,
-            reasoning_tokens: counted.tokens.reasoning,
-        };
-        (model.clone(), row)
-    });
-    ShutdownRow {
-        total_premium_requests: shutdown.premium_requests,
-        total_api_duration_ms: shutdown.api_duration_ms,
-        billed_credits: shutdown.billed.map(Money::credits),
-        model_metrics: models.collect(),
-        code_changes: shutdown.code_changes.clone(),
-    }
 }

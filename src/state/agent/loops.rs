@@ -11,7 +11,7 @@ const MEMORY: usize = 24;
 const ROUNDS: u64 = 3;
 
 #[derive(Clone, Debug, Default)]
-pub struct Circles {
+pub struct Loops {
     /// Each call's fingerprint, mixed with its outcome's.
     recent: VecDeque<u64>,
     /// The calls since the last one that was new.
@@ -35,7 +35,7 @@ impl Run {
     }
 }
 
-impl Circles {
+impl Loops {
     pub fn prompt(&mut self, automatic: bool) {
         if !automatic {
             *self = Self::default();
