@@ -69,4 +69,13 @@ mod tests {
         });
         assert_eq!(json, expected);
     }
+
+    #[test]
+    fn a_mismatch_still_names_its_field_and_a_problem_keeps_its_id() {
+        let given =
+            json!({ "differences": [{ "field": "inputTokens" }], "errors": [{ "problemId": "tests" }] });
+        let mut sent = given.clone();
+        without_content(&mut sent);
+        assert_eq!(sent, given);
+    }
 }

@@ -249,9 +249,11 @@ fn flag(key: &str) -> KeyValue {
 /// What is unknown is left out, never sent as zero.
 fn usage(tally: &Tally, out: &mut Vec<KeyValue>) {
     let (tokens, is_complete) = (tally.tokens, tally.calls_without_usage == 0);
+    // A checkpoint's credits come without calls, and so without tokens.
+    let is_counted = is_complete && tally.calls > 0;
     let counts = [
-        ("gen_ai.usage.input_tokens", tokens.input, is_complete),
-        ("gen_ai.usage.output_tokens", tokens.output, is_complete),
+        ("gen_ai.usage.input_tokens", tokens.input, is_counted),
+        ("gen_ai.usage.output_tokens", tokens.output, is_counted),
         ("gen_ai.usage.cache_read.input_tokens", tokens.cache_read, false),
         ("gen_ai.usage.cache_write.input_tokens", tokens.cache_write, false),
         // The earlier name of the same count, which is the one that Phoenix reads.
@@ -264,4 +266,17 @@ fn usage(tally: &Tally, out: &mut Vec<KeyValue>) {
     out.extend((tally.calls != 1).then(|| attribute("squad.calls", tally.calls)));
     out.extend(tally.cost().map(Money::usd).map(|usd| attribute("squad.cost.usd", Value::Double(usd))));
     out.push(attribute("squad.cost.source", &*word_for(CostSource::of(tally))));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credits_without_calls_are_sent_without_token_counts() {
+        let mut attributes = Vec::new();
+        usage(&Tally { money: [Some(Money(5)), None, None, None], ..Tally::default() }, &mut attributes);
+        let keys: Vec<_> = attributes.iter().map(|attribute| &*attribute.key).collect();
+        assert_eq!(keys, ["squad.calls", "squad.cost.usd", "squad.cost.source"]);
+    }
 }

@@ -158,7 +158,7 @@ impl Session {
             Event::Rewind => self.validator.rewind(),
             Event::Shutdown(shutdown) => self.shut_down(shutdown, at),
             Event::Abort | Event::Idle { aborted: true } if index == MAIN => {
-                self.end_subagents(|_| Outcome::Aborted, at)
+                self.end_subagents(|_| Outcome::Aborted, at);
             }
             // A session goes idle only when no sub-agent is at work, not even in the background.
             Event::Idle { .. } if index == MAIN => self.end_subagents(Agent::untold_outcome, at),

@@ -178,7 +178,9 @@ impl Deriver {
     /// Lets go of the writes that were held back to be merged, and are due by `now`.
     fn release_writes(&mut self, now: i64, state: &State) {
         let (sessions, mut scene) = self.scene(now, state);
-        sessions.values_mut().for_each(|session| session.release_due_writes(&mut scene));
+        for session in sessions.values_mut() {
+            session.release_due_writes(&mut scene);
+        }
     }
 
     /// Lets time pass. With `is_flush`, nothing is held back.
