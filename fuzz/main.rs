@@ -24,7 +24,7 @@ use crate::event::interpret::Rules;
 use crate::event::price::Pricer;
 use crate::event::recapture::Recapturer;
 use crate::event::redact::Redactor;
-use crate::event::tape::Tape;
+use crate::event::tape::{Tape, Units};
 use crate::store::reader::{Reading, Records};
 use crate::store::scan::Scanner;
 
@@ -51,9 +51,12 @@ fn tape(bytes: &[u8]) {
         _ => byte.into(),
     };
     let words: Vec<u32> = halves.next().unwrap_or_default().iter().map(word).collect();
-    let text: Vec<u16> = halves.next().unwrap_or_default().iter().map(unit).collect();
+    let narrow = halves.next().unwrap_or_default();
+    let wide: Vec<u16> = narrow.iter().map(unit).collect();
+    let text =
+        if wide.iter().all(|&unit| unit <= 0xff) { Units::Latin1(narrow) } else { Units::Utf16(&wide) };
     let mut tape = Tape::default();
-    if tape.load(&words, &text).is_err() {
+    if tape.load(&words, text).is_err() {
         return;
     }
     assert!(str::from_utf8(tape.text().as_bytes()).is_ok());
@@ -75,13 +78,12 @@ fn tape(bytes: &[u8]) {
 /// Any bytes give a summary or an error, and a copy of what they hold is valid.
 fn reader(bytes: &[u8]) {
     let scanner = || Scanner::from_reader("fuzz", Box::new(Cursor::new(bytes.to_vec())));
-    let (Ok(skimmed), Ok(strict)) = (scanner(), scanner()) else { return };
-    let records = Records::new("fuzz", skimmed.skim(event::adapter::is_read), RULES.clone());
+    let records = Records::new("fuzz", scanner().skim(event::adapter::is_read), RULES.clone());
     if let Ok(summary) = Reading::new(records, None).summarize(|_, _| true) {
         summary.to_json();
     }
 
-    let mut records = Records::new("fuzz", strict, RULES.clone());
+    let mut records = Records::new("fuzz", scanner(), RULES.clone());
     let (mut recapturer, mut copy) = (Recapturer::new(Capture::Standard, RULES.clone()), Vec::new());
     while let Ok(Some(())) = records.next(|record, line| recapturer.write(record, line, &mut copy)) {}
     assert_lines(&copy);

@@ -24,6 +24,11 @@ const MAX_WORDS = 4 * (MAX_VALUES + 10_000)
 const MAX_KEYS = 4096
 const MAX_KEY_LENGTH = 64
 
+/** The flag for a text that doesn't fit in a byte a character. */
+const WIDE = 8
+/** V8 answers without a search for a string that it holds in single bytes, as it does most. */
+const WIDE_CHARACTER = /[\u0100-\uffff]/
+
 const UNUSUAL = new Error('not plain JSON data')
 const { getPrototypeOf, prototype: objectPrototype } = Object
 const { hasOwnProperty } = objectPrototype
@@ -37,11 +42,13 @@ const floatWords = new Uint32Array(float.buffer)
 /** Keys by number. Every engine in this thread is told of each before it meets it. */
 const keys = /** @type {string[]} */ ([])
 const keyIds = /** @type {Map<string, number>} */ (new Map())
-/** The key that last followed each key. Events repeat their shapes, so this saves most look-ups. */
+/** The key that last followed each key in events of a shape. Shapes repeat, so this saves most look-ups. */
 const successors = new Uint16Array(MAX_KEYS)
 
 let end = 0
 let previousKey = 0
+/** Tells most event types apart, which is enough for a guess. */
+let shape = 0
 
 // Each `put` takes the text so far, and returns it with its own strings added.
 
@@ -53,7 +60,8 @@ function putText(text, string) {
 
 /** @param {string} text @param {string} key */
 function putKey(text, key) {
-  let id = successors[previousKey]
+  const slot = (previousKey + shape) & (MAX_KEYS - 1)
+  let id = successors[slot]
   if (keys[id] !== key) {
     id = keyIds.get(key) ?? -1
     if (id < 0) {
@@ -61,7 +69,7 @@ function putKey(text, key) {
       id = keys.push(key) - 1
       keyIds.set(key, id)
     }
-    successors[previousKey] = id
+    successors[slot] = id
   }
   previousKey = id
   words[end++] = (id << 4) | KEY
@@ -137,6 +145,8 @@ function encode(agent, session, type, event, skip, flags) {
   const prototype = getPrototypeOf(event)
   if (prototype !== objectPrototype && prototype !== null) throw UNUSUAL
   end = HEADER_WORDS
+  previousKey = 0
+  shape = type.length * 211
   let text = putText(putText(putText('', agent), session), type)
   let data
   words[end++] = OBJECT
@@ -156,7 +166,7 @@ function encode(agent, session, type, event, skip, flags) {
   if (end > MAX_WORDS || text.length > MAX_TEXT) throw UNUSUAL
   words[0] = end
   words[1] = text.length
-  words[2] = flags
+  words[2] = WIDE_CHARACTER.test(text) ? flags | WIDE : flags
   return text
 }
 

@@ -49,7 +49,7 @@ impl Log {
         let scanner = match self {
             Self::File(path) if is_live(path) => Scanner::open(path, Access::Stream).map(Scanner::follow),
             Self::File(path) => Scanner::open(path, access),
-            Self::Stdin => Scanner::from_reader(&self.name(), Box::new(io::stdin())),
+            Self::Stdin => Ok(Scanner::from_reader(&self.name(), Box::new(io::stdin()))),
         };
         scanner.map_err(|error| Stop::Failed(error.to_string()))
     }

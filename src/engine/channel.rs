@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::clock::now_ms;
+use super::packet::Packet;
 use crate::event::own::{EndReason, Own};
 use crate::store::batch_id::BatchId;
 
@@ -48,49 +49,9 @@ pub enum Message {
     Panic,
 }
 
-/// A tape as JS wrote it, in one allocation: its words, then its UTF-16 text.
-pub struct Packet {
-    pub ts: i64,
-    /// Whether its payload is an emission that the harness publishes.
-    pub is_emission: bool,
-    buffer: Vec<u32>,
-    word_count: usize,
-    text_units: usize,
-}
-
-impl Packet {
-    /// `fill` gets room for `text_units` and one more, and returns how many it wrote.
-    ///
-    /// # Safety
-    /// `fill` must write that many units from the start of the room, and none past its end.
-    #[inline]
-    pub unsafe fn new(words: &[u32], text_units: usize, fill: impl FnOnce(*mut u16) -> usize) -> Self {
-        let mut buffer = Vec::with_capacity(words.len() + text_units / 2 + 1);
-        buffer.extend_from_slice(words);
-        let written = fill(buffer.spare_capacity_mut().as_mut_ptr().cast());
-        Self {
-            ts: now_ms(),
-            is_emission: false,
-            buffer,
-            word_count: words.len(),
-            text_units: written.min(text_units),
-        }
-    }
-
-    pub fn words(&self) -> &[u32] {
-        &self.buffer
-    }
-
-    pub fn text(&self) -> &[u16] {
-        // SAFETY: `new` had this many units written right after the words, within the buffer's capacity.
-        unsafe {
-            std::slice::from_raw_parts(self.buffer.as_ptr().add(self.word_count).cast(), self.text_units)
-        }
-    }
-
-    fn weight(&self) -> u64 {
-        (self.buffer.capacity() * 4 + size_of::<Message>()) as u64
-    }
+/// What a packet counts for against the bound.
+fn weight(packet: &Packet) -> u64 {
+    (packet.size() + size_of::<Message>()) as u64
 }
 
 /// Counts that both threads see.
@@ -162,7 +123,7 @@ impl Producer {
             self.gauges.dropped_events.fetch_add(1, Relaxed);
             return;
         }
-        self.sent_bytes.set(self.sent_bytes.get() + packet.weight());
+        self.sent_bytes.set(self.sent_bytes.get() + weight(&packet));
         self.sent_events.set(self.sent_events.get() + 1);
         let _ = self.courier.sender.send(Message::Event(packet));
         let is_asleep = || self.gauges.is_asleep.load(SeqCst) && self.gauges.is_asleep.swap(false, SeqCst);
@@ -206,7 +167,7 @@ impl Inbox {
     pub fn take(&mut self) -> Option<Message> {
         let message = self.receiver.try_recv().ok();
         if let Some(Message::Event(packet)) = &message {
-            self.taken_bytes += packet.weight();
+            self.taken_bytes += weight(packet);
         }
         // In steps, so that the producer's look at the count seldom misses its cache.
         if message.is_none() || self.taken_bytes - self.published_bytes > 64 << 10 {
@@ -218,6 +179,11 @@ impl Inbox {
 
     pub fn is_empty(&self) -> bool {
         self.receiver.is_empty()
+    }
+
+    /// A sleep so short that nobody need end it, which spares the producer that cost.
+    pub fn nap() {
+        thread::sleep(Duration::from_millis(1));
     }
 
     /// Sleeps. With `lightly`, the next event ends the sleep.
@@ -233,10 +199,10 @@ impl Inbox {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::packet::Slab;
 
     fn megabyte() -> Packet {
-        // SAFETY: it writes nothing, and says so.
-        unsafe { Packet::new(&vec![0; 1 << 18], 0, |_| 0) }
+        Slab::default().packet_of(&vec![0; 1 << 18], b"")
     }
 
     #[test]

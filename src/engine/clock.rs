@@ -19,12 +19,12 @@ pub fn to_ms(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }
 
-pub struct Watch {
+pub struct Stamper {
     latest: i64,
     explained_until: i64,
 }
 
-impl Watch {
+impl Stamper {
     pub fn new(ts: i64) -> Self {
         Self { latest: ts, explained_until: ts }
     }
@@ -51,25 +51,25 @@ impl Watch {
 
 #[cfg(test)]
 mod tests {
-    use super::Watch;
+    use super::Stamper;
 
     #[test]
     fn a_sleep_and_a_step_back_are_jumps() {
-        let mut watch = Watch::new(100_000);
-        assert_eq!(watch.stamp(3_700_000), (3_700_000, Some(3_600_000)));
-        assert_eq!(watch.stamp(100_000), (100_000, Some(-3_600_000)));
+        let mut stamper = Stamper::new(100_000);
+        assert_eq!(stamper.stamp(3_700_000), (3_700_000, Some(3_600_000)));
+        assert_eq!(stamper.stamp(100_000), (100_000, Some(-3_600_000)));
     }
 
     #[test]
     fn the_engines_own_wait_is_no_jump() {
-        let mut watch = Watch::new(100_000);
-        watch.explain(104_000);
-        assert_eq!(watch.stamp(104_100), (104_100, None));
+        let mut stamper = Stamper::new(100_000);
+        stamper.explain(104_000);
+        assert_eq!(stamper.stamp(104_100), (104_100, None));
     }
 
     #[test]
     fn an_event_that_a_tick_overtook_is_not_put_before_it() {
-        let mut watch = Watch::new(100_000);
-        assert_eq!(watch.stamp(99_999), (100_000, None));
+        let mut stamper = Stamper::new(100_000);
+        assert_eq!(stamper.stamp(99_999), (100_000, None));
     }
 }

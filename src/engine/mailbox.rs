@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::channel::Ticket;
-use crate::state::snapshot::Snapshot;
+use crate::render::{Frame, Surface, View};
+use crate::state::snapshot::{BatchState, Snapshot};
 
 const MAX_NOTE_BYTES: usize = 8 << 20;
 const MAX_ENDED: usize = 4;
@@ -25,6 +26,8 @@ struct Inner {
     snapshot: Arc<Published>,
     /// How the latest batches before this one ended, until a display takes them.
     ended: Vec<Snapshot>,
+    /// Where the latest snapshot was shown, and so where the next will be.
+    surface: Option<Surface>,
     has_new_snapshot: bool,
     pulled_snapshot_at: Option<Instant>,
     /// JSON objects, each followed by a comma.
@@ -37,6 +40,16 @@ struct Inner {
 pub struct Published {
     pub snapshot: Snapshot,
     pub json: String,
+    /// Its table, drawn ahead so that the JS thread need not.
+    pub table: Option<(Surface, Frame)>,
+}
+
+impl Published {
+    fn new(snapshot: Snapshot, surface: Option<Surface>) -> Arc<Self> {
+        let terminal = surface.filter(|surface| surface.size.is_some() && snapshot.state == BatchState::Live);
+        let table = terminal.map(|surface| (surface, View::default().frame(&snapshot, None, surface, false)));
+        Arc::new(Self { json: json(&snapshot), snapshot, table })
+    }
 }
 
 impl Mailbox {
@@ -52,7 +65,8 @@ impl Mailbox {
 
     /// Makes it the latest snapshot. With `announce`, listeners hear of it.
     pub fn publish(&self, snapshot: Snapshot, announce: bool) {
-        let published = Arc::new(Published { json: json(&snapshot), snapshot });
+        let surface = self.lock().surface.take_if(|_| announce);
+        let published = Published::new(snapshot, surface);
         let mut inner = self.lock();
         let _freed_outside_the_lock = std::mem::replace(&mut inner.snapshot, published);
         inner.has_new_snapshot |= announce;
@@ -68,7 +82,7 @@ impl Mailbox {
 
     /// One batch has ended on `last`, and the next begins with `first`.
     pub fn turn_over(&self, last: Snapshot, first: Snapshot) {
-        let published = Arc::new(Published { json: json(&first), snapshot: first });
+        let published = Published::new(first, None);
         let mut inner = self.lock();
         if inner.ended.len() == MAX_ENDED {
             inner.ended.remove(0);
@@ -78,8 +92,9 @@ impl Mailbox {
     }
 
     /// The last snapshots of the batches that have ended since the last call, and the latest snapshot.
-    pub fn take_unshown(&self) -> (Vec<Snapshot>, Arc<Published>) {
+    pub fn take_unshown(&self, surface: Surface) -> (Vec<Snapshot>, Arc<Published>) {
         let mut inner = self.lock();
+        inner.surface = Some(surface);
         (std::mem::take(&mut inner.ended), Arc::clone(&inner.snapshot))
     }
 

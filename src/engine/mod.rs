@@ -9,6 +9,7 @@ pub mod clock;
 mod feature_file;
 pub mod follow;
 pub mod mailbox;
+pub mod packet;
 pub mod replay;
 mod run;
 #[cfg(test)]

@@ -9,10 +9,11 @@ use foldhash::HashMap;
 
 use super::Context;
 use super::batch::Batch;
-use super::channel::{Courier, Inbox, Message, Packet};
+use super::channel::{Courier, EVENTS_PER_WRITE, Inbox, Message};
 use super::chores::Chores;
-use super::clock::{Watch, now_ms};
+use super::clock::{Stamper, now_ms};
 use super::mailbox::CLOSE_TICKET;
+use super::packet::Packet;
 use crate::config::budget::Budget;
 use crate::event::adapter::Clue;
 use crate::event::capture::Capturer;
@@ -36,7 +37,7 @@ pub struct Engine {
     courier: Courier,
     capturer: Capturer,
     tape: Tape,
-    watch: Watch,
+    stamper: Stamper,
     /// The heartbeat at the last look. It rises while the engine waits for the disk.
     heartbeat: u64,
     batch: Batch,
@@ -59,8 +60,8 @@ impl Engine {
         if context.settings.budget.as_ref().is_some_and(Budget::can_abort) {
             load_price_list(ts);
         }
-        let mut watch = Watch::new(ts);
-        watch.explain(now_ms());
+        let mut stamper = Stamper::new(ts);
+        stamper.explain(now_ms());
         Self {
             capturer: Capturer::new(context.settings.capture, context.rules.clone()),
             chores: Chores::start(&context, batch.id(), &courier),
@@ -74,7 +75,7 @@ impl Engine {
             context,
             inbox,
             courier,
-            watch,
+            stamper,
             batch,
         }
     }
@@ -108,10 +109,12 @@ impl Engine {
             self.batch.write();
         }
         let until_snapshot = self.publish_if_due();
-        if has_caught_up {
+        if has_caught_up && taken as u64 >= EVENTS_PER_WRITE / 2 {
+            Inbox::nap();
+        } else if has_caught_up {
             let time =
                 if taken > 0 || self.batch.is_writing() { TICK } else { HEARTBEAT }.min(until_snapshot);
-            self.watch.explain(now_ms() + time.as_millis() as i64);
+            self.stamper.explain(now_ms() + time.as_millis() as i64);
             self.inbox.sleep(time, time > TICK);
         }
     }
@@ -150,7 +153,7 @@ impl Engine {
             #[cfg(test)]
             Message::Panic => panic!("on purpose"),
         }
-        self.watch.explain(now_ms());
+        self.stamper.explain(now_ms());
     }
 
     #[inline]
@@ -208,9 +211,9 @@ impl Engine {
     fn stamp(&mut self, ts: i64) -> i64 {
         let heartbeat = self.inbox.gauges.heartbeat.load(Relaxed);
         if std::mem::replace(&mut self.heartbeat, heartbeat) != heartbeat {
-            self.watch.explain(now_ms());
+            self.stamper.explain(now_ms());
         }
-        let (ts, jump) = self.watch.stamp(ts);
+        let (ts, jump) = self.stamper.stamp(ts);
         if let Some(ms) = jump {
             self.batch.log_own(ts, "", "", Own::Clock { ms });
         }

@@ -3,8 +3,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Handle;
-use super::channel::{Message, Packet};
+use super::channel::Message;
 use super::clock::now_ms;
+use super::packet::{Packet, Slab};
 use crate::config::{Host, Options, Settings};
 use crate::event::own::EndReason;
 use crate::event::tape::Tag;
@@ -12,13 +13,7 @@ use crate::event::tape::Tag;
 /// The tape of an event of type `x` with no payload; `words` follow its three names.
 fn packet(words: &[u32]) -> Packet {
     let words = [&[Tag::Text.word(1); 3], words].concat();
-    let fill = |room: *mut u16| {
-        // SAFETY: there is room for three units.
-        unsafe { room.copy_from_nonoverlapping([97, 115, 120].as_ptr(), 3) };
-        3
-    };
-    // SAFETY: `fill` writes the three units that it says.
-    unsafe { Packet::new(&words, 3, fill) }
+    Slab::default().packet_of(&words, b"asx")
 }
 
 #[test]

@@ -114,26 +114,28 @@ impl Capturer {
             _ => Err(Malformed),
         };
         let (agent, session, given_type) = (next_text()?, next_text()?, next_text()?);
-        let (agent, session) = (names.of(agent, &mut json), names.of(session, &mut json));
+        out.extend_from_slice(b"{\"ts\":");
+        out.extend_from_slice(itoa::Buffer::new().format(ts).as_bytes());
+        out.extend_from_slice(b",\"agent\":");
+        let agent = names.write(agent, &mut json, out);
+        out.extend_from_slice(b",\"session\":");
+        let session = names.write(session, &mut json, out);
+        out.extend_from_slice(b",\"type\":");
         // Looked up before it is redacted, so that no pattern of the user's can hide a call.
         let event_type = adapter::event_type(given_type.text);
         let type_name = match event_type {
-            Some(event_type) => event_type.name.into(),
+            Some(event_type) => {
+                escape::plain_string(event_type.name, out);
+                event_type.name.into()
+            }
             // An event must not pass for one of the observer's own records.
             None if given_type.text.starts_with(own::TYPE_PREFIX) => {
-                format!("host.{}", names.of(given_type, &mut json)).into()
+                let name = format!("host.{}", names.of(given_type, &mut json));
+                escape::string(&name, out);
+                name.into()
             }
-            None => names.of(given_type, &mut json),
+            None => names.write(given_type, &mut json, out),
         };
-
-        out.extend_from_slice(b"{\"ts\":");
-        out.extend_from_slice(itoa::Buffer::new().format(ts).as_bytes());
-        for (key, text) in
-            [(&b",\"agent\":"[..], &agent), (b",\"session\":", &session), (b",\"type\":", &type_name)]
-        {
-            out.extend_from_slice(key);
-            escape::string(text, out);
-        }
         out.push(b',');
 
         let payload = Payload::find(&json)?;
@@ -144,7 +146,7 @@ impl Capturer {
         let source = if payload == Payload::Flattened { &mut flattened } else { &mut json };
         let data = write_data(source, payload, keep(capture, event_type), out)?;
 
-        let mut facts = known.cloned().unwrap_or_default();
+        let mut facts = known.cloned();
         if let Some(event_type) = event_type.filter(|event_type| event_type.has_facts() || known.is_some()) {
             if known.is_none() {
                 let whole = if capture == Capture::Full {
@@ -158,7 +160,7 @@ impl Capturer {
                     write_data(&mut for_facts, payload, Keep::Whole, &mut self.whole_data)?;
                     &self.whole_data
                 };
-                facts = Facts::extract(event_type, utf8(whole)?, ts, &self.pricer, self.salt);
+                facts = Some(Facts::extract(event_type, utf8(whole)?, ts, &self.pricer, self.salt));
                 self.whole_data.clear();
                 self.whole_data.shrink_to(1 << 20);
             }
@@ -168,9 +170,9 @@ impl Capturer {
         out.extend_from_slice(b"}\n");
 
         let (event, inferred_subagent) = match event_type {
+            Some(event_type) if !event_type.reads_data() => (event_type.unread_event(), None),
             Some(event_type) => {
-                let data = if event_type.reads_data() { utf8(&out[data])? } else { "" };
-                adapter::decode(event_type, data, facts, ts, None)
+                adapter::decode(event_type, utf8(&out[data])?, facts.unwrap_or_default(), ts, None)
             }
             None => (Event::Other, None),
         };
@@ -191,7 +193,19 @@ struct Names<'t> {
 }
 
 impl<'t> Names<'t> {
-    #[inline]
+    /// Writes the name as a JSON string, and returns it.
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "it runs six times an event, and nearly always returns at once")]
+    fn write<'a>(self, slice: Slice<'a>, json: &mut JsonWriter<'a>, out: &mut Vec<u8>) -> Cow<'t, str> {
+        if slice.text.len() <= MAX_NAME && json.is_clean(slice) {
+            escape::plain_string(slice.text, out);
+            return Cow::Borrowed(&self.tape.text()[slice.offset..][..slice.text.len()]);
+        }
+        let name = self.of(slice, json);
+        escape::string(&name, out);
+        name
+    }
+
     fn of<'a>(self, slice: Slice<'a>, json: &mut JsonWriter<'a>) -> Cow<'t, str> {
         let given = &self.tape.text()[slice.offset..][..slice.text.len()];
         match json.redacted(slice) {
@@ -202,7 +216,6 @@ impl<'t> Names<'t> {
 }
 
 /// A name of bounded length. One that was redacted gets a tag, or two ids would become one and their events merge.
-#[inline]
 fn name<'a>(redacted: Cow<'a, str>, given: &str, salt: u64) -> Cow<'a, str> {
     let end = redacted.floor_char_boundary(MAX_NAME);
     match redacted {
@@ -252,9 +265,8 @@ fn write_envelope<'t>(
     while let Some(key) = json.key(&mut spare)? {
         match (key.role, json.cursor.token()?) {
             (Role::Id | Role::AgentId | Role::Envelope, Token::Text(slice) | Token::Cut(slice, _)) => {
-                let text = names.of(slice, json);
                 out.extend_from_slice(&key.json);
-                escape::string(&text, out);
+                let text = names.write(slice, json, out);
                 out.push(b',');
                 match key.role {
                     Role::Id => id = Some(text),

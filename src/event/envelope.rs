@@ -6,6 +6,8 @@ use std::fmt;
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::escape::unescaped;
+
 /// One record with its payload unparsed. A field whose value has the wrong type is `None`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Envelope<'a> {
@@ -15,8 +17,7 @@ pub struct Envelope<'a> {
     pub timestamp: Option<Cow<'a, str>>,
     pub agent: Option<Cow<'a, str>>,
     pub session: Option<Cow<'a, str>>,
-    /// The `type` key.
-    pub kind: Cow<'a, str>,
+    pub type_name: Cow<'a, str>,
     pub id: Option<Cow<'a, str>>,
     pub agent_id: Option<Cow<'a, str>>,
     /// JSON text; `{}` when absent or null.
@@ -35,12 +36,12 @@ impl<'a> Envelope<'a> {
         json.end().ok()?;
         let envelope = Self {
             ts: raw.ts.and_then(milliseconds),
-            timestamp: raw.timestamp.and_then(string),
-            agent: raw.agent.and_then(string),
-            session: raw.session.and_then(string),
-            kind: raw.kind.and_then(string)?,
-            id: raw.id.and_then(string),
-            agent_id: raw.agent_id.and_then(string),
+            timestamp: raw.timestamp.and_then(unescaped),
+            agent: raw.agent.and_then(unescaped),
+            session: raw.session.and_then(unescaped),
+            type_name: raw.type_name.and_then(unescaped)?,
+            id: raw.id.and_then(unescaped),
+            agent_id: raw.agent_id.and_then(unescaped),
             data: raw.data.unwrap_or("{}"),
             observe: raw.observe,
             text,
@@ -56,7 +57,7 @@ struct RawFields<'a> {
     timestamp: Option<&'a str>,
     agent: Option<&'a str>,
     session: Option<&'a str>,
-    kind: Option<&'a str>,
+    type_name: Option<&'a str>,
     id: Option<&'a str>,
     agent_id: Option<&'a str>,
     data: Option<&'a str>,
@@ -72,12 +73,12 @@ impl<'a> Visitor<'a> for RawFields<'a> {
 
     fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<Self, M::Error> {
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            let field = match string(key.get()).as_deref() {
+            let field = match unescaped(key.get()).as_deref() {
                 Some("ts") => &mut self.ts,
                 Some("timestamp") => &mut self.timestamp,
                 Some("agent") => &mut self.agent,
                 Some("session") => &mut self.session,
-                Some("type") => &mut self.kind,
+                Some("type") => &mut self.type_name,
                 Some("id") => &mut self.id,
                 Some("agentId") => &mut self.agent_id,
                 Some("data") => &mut self.data,
@@ -88,11 +89,6 @@ impl<'a> Visitor<'a> for RawFields<'a> {
         }
         Ok(self)
     }
-}
-
-fn string(json: &str) -> Option<Cow<'_, str>> {
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(inner.into()) }
 }
 
 /// Other tools rewrite a large integer as `1.798e12` or `1798000000000.0`.

@@ -70,15 +70,13 @@ pub struct Interpreter {
     agents: HashMap<String, String>,
 }
 
-/// The parts of a record that its line doesn't hold as they are.
-pub struct Interpreted<'a> {
-    ts: i64,
-    agent: Cow<'a, str>,
-    session: Cow<'a, str>,
-    type_name: Cow<'a, str>,
-    subagent: Option<Cow<'a, str>>,
+/// Where a line comes from.
+#[derive(Clone, Copy)]
+struct Origin {
+    /// An SDK event with nothing of ours around it.
+    is_bare: bool,
+    is_redacted: bool,
     from_runtime: bool,
-    event: Event,
 }
 
 impl Interpreter {
@@ -95,50 +93,71 @@ impl Interpreter {
         }
     }
 
-    pub fn interpret<'a>(&mut self, line: &'a Envelope) -> Result<Interpreted<'a>, NewerFormat> {
+    /// Lends `take` the record of line `number`.
+    #[inline]
+    pub fn interpret<T>(
+        &mut self,
+        number: u64,
+        line: &Envelope,
+        take: impl FnOnce(&Record) -> T,
+    ) -> Result<T, NewerFormat> {
         let stamped = || line.timestamp.as_ref()?.parse().ok().map(jiff::Timestamp::as_millisecond);
-        let ts = line.ts.or_else(stamped).unwrap_or(self.latest_ts);
-        self.latest_ts = ts;
-        let is_bare = line.ts.is_none() && line.session.is_none();
-        // Bare events that follow a log of ours in one file were never redacted.
-        let is_redacted = self.is_ours && !is_bare;
-        let from_runtime = is_bare || self.is_runtime_copy;
-        let (event, inferred_subagent) = match adapter::event_type(&line.kind) {
-            Some(event_type) => {
-                if is_bare {
-                    self.learn_names(event_type, line);
-                }
-                let logged = || serde_json::from_str(line.observe?).ok();
-                let extracted = || Facts::extract(event_type, line.data, ts, &self.rules.pricer, 0);
-                let has_facts =
-                    if from_runtime { event_type.has_facts_in_runtime_log() } else { event_type.has_facts() };
-                let facts = if has_facts { logged().unwrap_or_else(extracted) } else { Facts::default() };
-                let redactor = Some(&self.rules.redactor).filter(|_| !is_redacted);
-                match from_runtime.then(|| runtime::decode(event_type, line.data, &facts, redactor)).flatten()
-                {
-                    Some(event) => (event, None),
-                    None => adapter::decode(event_type, line.data, facts, ts, redactor),
-                }
+        self.latest_ts = line.ts.or_else(stamped).unwrap_or(self.latest_ts);
+        let origin = self.origin(line);
+        let (event, inferred_subagent) = match adapter::event_type(&line.type_name) {
+            Some(event_type) if !origin.from_runtime && !event_type.reads_data() => {
+                (event_type.unread_event(), None)
             }
-            None if line.kind.starts_with(own::TYPE_PREFIX) => (self.own(line)?, None),
+            Some(event_type) => self.decode(event_type, line, origin),
+            None if line.type_name.starts_with(own::TYPE_PREFIX) => (self.own(line)?, None),
             None => (Event::Other, None),
         };
         let name =
-            |text: &'a str| if is_redacted { Cow::Borrowed(text) } else { self.rules.redactor.redact(text) };
-        let chosen = || self.agents.get(&self.session).filter(|_| is_bare).cloned().map(Cow::Owned);
-        Ok(Interpreted {
-            ts,
-            agent: line.agent.as_deref().map(name).or_else(chosen).unwrap_or(UNNAMED.into()),
-            session: if is_bare {
-                self.session.clone().into()
-            } else {
-                name(line.session.as_deref().unwrap_or_default())
-            },
-            from_runtime,
-            type_name: name(&line.kind),
-            subagent: line.agent_id.as_deref().map(name).or(inferred_subagent.map(Cow::Owned)),
+            |text| if origin.is_redacted { Cow::Borrowed(text) } else { self.rules.redactor.redact(text) };
+        let chosen = || self.agents.get(&self.session).filter(|_| origin.is_bare).map(Cow::from);
+        let agent = line.agent.as_deref().map(name).or_else(chosen);
+        let session = line.session.as_deref().map(name);
+        let subagent = line.agent_id.as_deref().map(name);
+        Ok(take(&Record {
+            ts: self.latest_ts,
+            line: number,
+            agent: agent.as_deref().unwrap_or(UNNAMED),
+            session: if origin.is_bare { &self.session } else { session.as_deref().unwrap_or_default() },
+            type_name: &name(&line.type_name),
+            id: line.id.as_deref(),
+            subagent: subagent.as_deref().or(inferred_subagent.as_deref()),
+            from_runtime: origin.from_runtime,
             event,
-        })
+        }))
+    }
+
+    #[inline]
+    fn origin(&self, line: &Envelope) -> Origin {
+        let is_bare = line.ts.is_none() && line.session.is_none();
+        // Bare events that follow a log of ours in one file were never redacted.
+        Origin {
+            is_bare,
+            is_redacted: self.is_ours && !is_bare,
+            from_runtime: is_bare || self.is_runtime_copy,
+        }
+    }
+
+    /// The event, and the sub-agent that its payload names.
+    fn decode(&mut self, event_type: &EventType, line: &Envelope, origin: Origin) -> (Event, Option<String>) {
+        let (ts, Origin { is_bare, is_redacted, from_runtime }) = (self.latest_ts, origin);
+        if is_bare {
+            self.learn_names(event_type, line);
+        }
+        let logged = || serde_json::from_str(line.observe?).ok();
+        let extracted = || Facts::extract(event_type, line.data, ts, &self.rules.pricer, 0);
+        let has_facts =
+            if from_runtime { event_type.has_facts_in_runtime_log() } else { event_type.has_facts() };
+        let facts = if has_facts { logged().unwrap_or_else(extracted) } else { Facts::default() };
+        let redactor = Some(&self.rules.redactor).filter(|_| !is_redacted);
+        match from_runtime.then(|| runtime::decode(event_type, line.data, &facts, redactor)).flatten() {
+            Some(event) => (event, None),
+            None => adapter::decode(event_type, line.data, facts, ts, redactor),
+        }
     }
 
     fn learn_names(&mut self, event_type: &EventType, line: &Envelope) {
@@ -151,7 +170,7 @@ impl Interpreter {
     }
 
     fn own(&mut self, line: &Envelope) -> Result<Event, NewerFormat> {
-        if line.kind == own::START_TYPE {
+        if line.type_name == own::START_TYPE {
             let header: serde_json::Value = serde_json::from_str(line.data).unwrap_or_default();
             if let Some(version) = header["version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
                 return Err(NewerFormat(version));
@@ -159,23 +178,6 @@ impl Interpreter {
             self.is_ours = true;
             self.is_runtime_copy = header["fromRuntime"] == true;
         }
-        Ok(Event::Own(Box::new(Own::parse(&line.kind, line.data).unwrap_or(Own::Unknown))))
-    }
-}
-
-impl Interpreted<'_> {
-    /// Lends the record to `take`.
-    pub fn with_record<T>(self, number: u64, line: &Envelope, take: impl FnOnce(&Record) -> T) -> T {
-        take(&Record {
-            ts: self.ts,
-            line: number,
-            agent: &self.agent,
-            session: &self.session,
-            type_name: &self.type_name,
-            id: line.id.as_deref(),
-            subagent: self.subagent.as_deref(),
-            from_runtime: self.from_runtime,
-            event: self.event,
-        })
+        Ok(Event::Own(Box::new(Own::parse(&line.type_name, line.data).unwrap_or(Own::Unknown))))
     }
 }

@@ -68,7 +68,8 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// The next key of an object, or `None` at its end. A key that JS did not number is built in `spare`.
-    #[inline]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "it runs for every field")]
     pub fn key<'k>(&mut self, spare: &'k mut Option<Key>) -> Result<Option<&'k Key>, Malformed>
     where
         'a: 'k,
@@ -174,13 +175,7 @@ impl<'a> JsonWriter<'a> {
 
     #[inline]
     pub fn redacted(&mut self, slice: Slice<'a>) -> Cow<'a, str> {
-        if self.next_suspect < slice.offset {
-            self.next_suspect = self.redactor.next_suspect(self.text, slice.offset).unwrap_or(usize::MAX);
-        }
-        if self.next_suspect >= slice.offset + slice.text.len() {
-            return Cow::Borrowed(slice.text);
-        }
-        self.redactor.redact(slice.text)
+        if self.is_suspect(slice) { self.redactor.redact(slice.text) } else { Cow::Borrowed(slice.text) }
     }
 
     #[inline]
@@ -189,16 +184,33 @@ impl<'a> JsonWriter<'a> {
         if text.len() > LONG_STRING && !matches!(keep, Keep::Whole) {
             return escape::string(&shortened(&text, slice.text), out);
         }
+        if matches!(text, Cow::Borrowed(_)) && self.is_plain(slice) {
+            escape::plain_string(&text, out);
+        } else {
+            escape::string(&text, out);
+        }
+    }
+
+    /// Whether the string needs neither redacting nor escaping, as far as one search of the whole text can tell.
+    #[inline]
+    pub fn is_clean(&mut self, slice: Slice) -> bool {
+        !self.is_suspect(slice) && self.is_plain(slice)
+    }
+
+    #[inline]
+    fn is_suspect(&mut self, slice: Slice) -> bool {
+        if self.next_suspect < slice.offset {
+            self.next_suspect = self.redactor.next_suspect(self.text, slice.offset).unwrap_or(usize::MAX);
+        }
+        self.next_suspect < slice.offset + slice.text.len()
+    }
+
+    #[inline]
+    fn is_plain(&mut self, slice: Slice) -> bool {
         if self.next_special < slice.offset {
             self.next_special = slice.offset + escape::plain_run(&self.text.as_bytes()[slice.offset..]);
         }
-        if matches!(text, Cow::Owned(_)) || self.next_special < slice.offset + text.len() {
-            return escape::string(&text, out);
-        }
-        out.reserve(text.len() + 3);
-        out.push(b'"');
-        out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
+        self.next_special >= slice.offset + slice.text.len()
     }
 }
 

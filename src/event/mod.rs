@@ -1,6 +1,7 @@
 //! Events and records: what comes in, and what a log line holds.
 
 pub mod adapter;
+pub mod block;
 pub mod capture;
 pub mod emission;
 pub mod envelope;

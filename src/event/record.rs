@@ -54,7 +54,6 @@ pub enum Event {
     CallEnd(CallOutcome),
     Usage(Box<Usage>),
     Message {
-        text: Option<String>,
         calls_tools: bool,
     },
     Intent(Option<String>),

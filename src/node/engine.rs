@@ -1,5 +1,6 @@
 //! An observer's engine, as `lib/observer.js` drives it.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -148,12 +149,19 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn render(&self, surface: String) -> Result<String> {
         let surface: Surface = parse_options(&surface)?;
-        let (ended, latest) = self.handle.context.mailbox.take_unshown();
-        let mut view = self.view.borrow_mut();
-        let frames = (ended.iter().chain([&latest.snapshot]))
-            .map(|snapshot| view.frame(snapshot, None, surface, snapshot.state != BatchState::Live));
+        let (ended, latest) = self.handle.context.mailbox.take_unshown(surface);
         let is_over = latest.snapshot.state != BatchState::Live;
-        Ok(serde_json::json!({ "frames": frames.collect::<Vec<_>>(), "isOver": is_over }).to_string())
+        let mut view = self.view.borrow_mut();
+        let mut draw = |snapshot, is_last| Cow::Owned(view.frame(snapshot, None, surface, is_last));
+        let mut frames: Vec<_> = ended.iter().map(|snapshot| draw(snapshot, true)).collect();
+        frames.push(match &latest.table {
+            Some((drawn_for, table)) if *drawn_for == surface => Cow::Borrowed(table),
+            _ => draw(&latest.snapshot, is_over),
+        });
+        Ok(format!(
+            r#"{{"frames":{},"isOver":{is_over}}}"#,
+            serde_json::to_string(&frames).expect("plain data")
+        ))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The one call that is made for every event. It is bare Node-API, since the checks and allocations of a
 //! generated method cost more than the copy itself.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
@@ -11,22 +12,25 @@ use napi::bindgen_prelude::Uint32Array;
 use napi::{Env, Result, Unknown, check_status, sys};
 
 use crate::engine::Handle;
-use crate::engine::channel::Packet;
+use crate::engine::packet::{Slab, Width};
 
 /// The first words of the encoder's array are where the tape ends, the length of its text, and these flags.
 const HEADER_WORDS: usize = 3;
 const URGENT: u32 = 1;
 const ALTERED: u32 = 2;
 const EMISSION: u32 = 4;
+/// The text has a character above U+00FF.
+const WIDE: u32 = 8;
 
 struct Sender {
     handle: Rc<Handle>,
     /// The encoder's own array, which never leaves its module and so is never detached.
     words: Uint32Array,
+    slab: RefCell<Slab>,
 }
 
 pub fn function(env: &Env, handle: Rc<Handle>, words: Uint32Array) -> Result<Unknown<'_>> {
-    let sender = Box::into_raw(Box::new(Sender { handle, words })).cast();
+    let sender = Box::into_raw(Box::new(Sender { handle, words, slab: RefCell::default() })).cast();
     let (env, mut function) = (env.raw(), null_mut());
     // SAFETY: `sender` stays valid until `release` runs, which is after the function can last be called.
     unsafe {
@@ -68,14 +72,21 @@ impl Sender {
     fn send(&self, env: sys::napi_env, text: sys::napi_value) -> Option<()> {
         let &[end, units, flags] = self.words.first_chunk::<HEADER_WORDS>()?;
         let (tape, units) = (self.words.get(HEADER_WORDS..end as usize)?, units as usize);
-        let fill = |room: *mut u16| {
-            let mut written = 0;
+        let width = if flags & WIDE == 0 { Width::Latin1 } else { Width::Utf16 };
+        let fill = |room: *mut u8| {
+            let (mut written, size) = (0, units + 1);
+            let count = &raw mut written;
             // SAFETY: `room` holds `units` and a terminator, which is all that napi is told it may write.
-            unsafe { sys::napi_get_value_string_utf16(env, text, room, units + 1, &raw mut written) };
+            unsafe {
+                match width {
+                    Width::Latin1 => sys::napi_get_value_string_latin1(env, text, room.cast(), size, count),
+                    Width::Utf16 => sys::napi_get_value_string_utf16(env, text, room.cast(), size, count),
+                }
+            };
             written
         };
         // SAFETY: napi reports how much it wrote, and writes nothing if the call fails.
-        let mut packet = unsafe { Packet::new(tape, units, fill) };
+        let mut packet = unsafe { self.slab.borrow_mut().packet(tape, (units, width), fill) };
         packet.is_emission = flags & EMISSION != 0;
         if flags & ALTERED != 0 {
             self.handle.context.gauges.altered_events.fetch_add(1, Relaxed);

@@ -41,17 +41,15 @@ impl Records {
 
     /// Lends the next record and its line to `take`; `None` at the end.
     pub fn next<T>(&mut self, take: impl FnOnce(&Record, &Envelope) -> T) -> Result<Option<T>, String> {
-        let Some((number, mut line)) = self.scanner.next_record().map_err(|error| error.to_string())? else {
-            return Ok(None);
-        };
-        if self.only.is_some_and(|reads| !reads(&line.kind)) {
+        let mut next = self.scanner.next_record();
+        let Some((number, line)) = next.as_mut().map_err(|error| error.to_string())? else { return Ok(None) };
+        if self.only.is_some_and(|reads| !reads(&line.type_name)) {
             line.data = "{}";
         }
-        let interpreted = self.interpreter.interpret(&line).map_err(|NewerFormat(version)| {
+        self.interpreter.interpret(*number, line, |record| Some(take(record, line))).map_err(|NewerFormat(version)| {
             let name = &self.name;
             format!("{name} is in log format {version}, and this release reads up to {FORMAT_VERSION}: upgrade squad-observe")
-        })?;
-        Ok(Some(interpreted.with_record(number, &line, |record| take(record, &line))))
+        })
     }
 }
 

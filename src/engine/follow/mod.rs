@@ -8,7 +8,7 @@ use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::clock::{Watch, now_ms};
+use super::clock::{Stamper, now_ms};
 use crate::event::adapter;
 use crate::event::interpret::Rules;
 use crate::event::own::Own;
@@ -35,7 +35,7 @@ pub struct Follower {
     pub path: PathBuf,
     rules: Rules,
     pass: Pass,
-    clock: Watch,
+    clock: Stamper,
     /// No time passes before this.
     awake_at: i64,
     /// The log is not read anew for the sake of time before this, so that rereading stays a small share.
@@ -81,7 +81,7 @@ impl Follower {
         }
         let path = fs::canonicalize(path).ok().filter(|_| path.is_symlink()).unwrap_or_else(|| path.into());
         let pass = Pass::open(&path, &rules, is_live(&path) || is_fresh(&path))?;
-        Ok(Self { path, rules, pass, clock: Watch::new(now), awake_at: now, reread_at: now, end: None })
+        Ok(Self { path, rules, pass, clock: Stamper::new(now), awake_at: now, reread_at: now, end: None })
     }
 
     pub fn reading(&self) -> &Reading {

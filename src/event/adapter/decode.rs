@@ -18,8 +18,10 @@ pub fn decode(
     ts: i64,
     redactor: Option<&Redactor>,
 ) -> (Event, Option<String>) {
-    let kind = event_type.kind;
-    let data = Fields::parse(if event_type.reads_data() { data } else { "" }, redactor);
+    if !event_type.reads_data() {
+        return (event_type.unread_event(), None);
+    }
+    let (kind, data) = (event_type.kind, Fields::parse(data, redactor));
     let subagent = match kind {
         Kind::SubagentStart | Kind::SubagentEnd | Kind::SubagentFailure => data.name("toolCallId"),
         Kind::Usage | Kind::Message | Kind::ToolStart | Kind::ToolEnd => data.name("parentToolCallId"),
@@ -53,10 +55,7 @@ fn event(kind: Kind, data: &Fields) -> Event {
             text: data.text("content"),
             automatic: data.flag("isAutopilotContinuation") == Some(true),
         },
-        Kind::TurnStart => Event::TurnStart,
-        Kind::TurnEnd => Event::TurnEnd,
         Kind::CallStart => Event::CallStart { model: data.name("model") },
-        Kind::Streaming => Event::Streaming,
         Kind::CallFailure => {
             Event::CallFailure { status: data.count("statusCode"), message: api_error(data) }
         }
@@ -65,9 +64,7 @@ fn event(kind: Kind, data: &Fields) -> Event {
             Some("error") => CallOutcome::Error,
             _ => CallOutcome::Cancelled,
         }),
-        Kind::Message => {
-            Event::Message { text: data.text("content"), calls_tools: !data.items("toolRequests").is_empty() }
-        }
+        Kind::Message => Event::Message { calls_tools: !data.items("toolRequests").is_empty() },
         Kind::Intent => Event::Intent(data.text("intent")),
         Kind::ToolProgress => {
             Event::ToolProgress { call_id: id("toolCallId"), message: data.text("progressMessage") }
@@ -103,10 +100,7 @@ fn event(kind: Kind, data: &Fields) -> Event {
             error: Some(data.text("error").unwrap_or_else(|| "the sub-agent failed".into())),
             cancelled: false,
         },
-        Kind::CompactionStart => Event::CompactionStart,
-        Kind::Rewind => Event::Rewind,
         Kind::Idle => Event::Idle { aborted: data.flag("aborted") == Some(true) },
-        Kind::Abort => Event::Abort,
         Kind::Error => Event::Error { message: session_error(data) },
         Kind::Shutdown => Event::Shutdown(Box::new(usage::shutdown(data))),
         Kind::Extension(topic) => {

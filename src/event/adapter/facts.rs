@@ -84,6 +84,14 @@ fn of_tool_end(data: &Fields, salt: u64) -> Facts {
     }
 }
 
+const ENDS_WORD: [bool; 256] = {
+    let (mut table, mut rest) = ([false; 256], b" \t\r()[]<>,=\"'/" as &[u8]);
+    while let [byte, more @ ..] = rest {
+        (table[*byte as usize], rest) = (true, more);
+    }
+    table
+};
+
 /// An outcome without what differs between two runs of the same thing: ids, clock times and durations.
 /// Plain counts stay, since "3 failed" and "2 failed" are different outcomes. Only the ends of a long one count.
 fn steady(outcome: &str) -> Vec<u8> {
@@ -103,7 +111,7 @@ fn steady(outcome: &str) -> Vec<u8> {
                 lines.next()
             };
         }
-        let words = lines.flat_map(|line| line.split(|byte| b" \t\r()[]<>,=\"'/".contains(byte)));
+        let words = lines.flat_map(|line| line.split(|&byte| ENDS_WORD[usize::from(byte)]));
         let mut words = words.filter(|word| !word.is_empty()).peekable();
         let mut after_label = false;
         while let Some(word) = words.next() {

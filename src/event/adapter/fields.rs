@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::parts::Parts;
-use crate::event::escape::plain_run;
+use crate::event::escape::unescaped;
 use crate::event::redact::Redactor;
 use crate::event::text::plain;
 
@@ -55,7 +55,7 @@ impl<'a> Fields<'a> {
 
     /// The objects of a map, each under its name.
     pub fn objects(&self) -> impl Iterator<Item = (String, Self)> {
-        let name = |key| self.shown(&string(key).unwrap_or_default(), MAX_NAME);
+        let name = |key| self.shown(&unescaped(key).unwrap_or_default(), MAX_NAME);
         self.entries.iter().map(move |&(key, json)| (name(key), Self::parse(json, self.redactor)))
     }
 
@@ -71,7 +71,7 @@ impl<'a> Fields<'a> {
 
     /// A string as it is: whole, and not for showing.
     pub fn string(&self, key: &str) -> Option<Cow<'a, str>> {
-        string(self.raw(key)?)
+        unescaped(self.raw(key)?)
     }
 
     pub fn name(&self, key: &str) -> Option<String> {
@@ -84,7 +84,7 @@ impl<'a> Fields<'a> {
 
     /// The JSON string `json`, made fit to show.
     pub fn text_of(&self, json: &str) -> Option<String> {
-        Some(self.shown(&string(json)?, MAX_TEXT)).filter(|text| !text.is_empty())
+        Some(self.shown(&unescaped(json)?, MAX_TEXT)).filter(|text| !text.is_empty())
     }
 
     pub fn number(&self, key: &str) -> Option<f64> {
@@ -112,14 +112,5 @@ impl<'a> Fields<'a> {
             Some(redactor) => plain(&redactor.redact(text), max),
             None => plain(text, max),
         }
-    }
-}
-
-fn string(json: &str) -> Option<Cow<'_, str>> {
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if plain_run(inner.as_bytes()) < inner.len() {
-        serde_json::from_str(json).ok().map(Cow::Owned)
-    } else {
-        Some(Cow::Borrowed(inner))
     }
 }

@@ -1,7 +1,10 @@
 //! Splits a JSON object or array into its keys and values without parsing them.
 //!
-//! Payloads are valid JSON by the time they get here, so only quotes and brackets matter, and a long
-//! output is passed at the speed of `memchr`. On other text it ends early or splits oddly, and no worse.
+//! Payloads are valid JSON by the time they get here, so only quotes and brackets matter. On other text it
+//! ends early or splits oddly, and no worse.
+
+use crate::event::block::{BLOCK, Block, Escapes, between, offsets};
+use crate::event::escape::plain_run;
 
 /// The JSON text of each item of an array, or of each key and value of an object in turn.
 pub struct Parts<'a>(&'a str);
@@ -22,7 +25,7 @@ impl<'a> Iterator for Parts<'a> {
         let rest = &self.0[self.0.bytes().position(|byte| !is_between(&byte))?..];
         let bytes = rest.as_bytes();
         let end = match bytes[0] {
-            b'"' => string_end(bytes, 0)?,
+            b'"' => string_end(bytes)?,
             b'{' | b'[' => group_end(bytes)?,
             b'}' | b']' => return None,
             _ => bytes.iter().position(|byte| is_between(byte) || matches!(byte, b'}' | b']'))?,
@@ -33,34 +36,44 @@ impl<'a> Iterator for Parts<'a> {
     }
 }
 
-/// The offset after the string that opens at `start`.
+/// The offset after the string that `bytes` begins with.
 #[inline]
-fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
-    let mut at = start + 1 + crate::event::escape::plain_run(&bytes[start + 1..]);
+fn string_end(bytes: &[u8]) -> Option<usize> {
+    let mut at = 1 + plain_run(&bytes[1..]);
+    if *bytes.get(at)? == b'"' {
+        return Some(at + 1);
+    }
+    let mut escapes = Escapes::default();
     loop {
-        if *bytes.get(at)? != b'"' {
-            at += memchr::memchr(b'"', &bytes[at..])?;
+        let block = Block::at(bytes, at)?;
+        if let Some(offset) = offsets(block.find(b'"') & !escapes.of(&block)).next() {
+            return Some(at + offset + 1);
         }
-        let backslashes = bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
-        at += 1;
-        if backslashes.is_multiple_of(2) {
-            return Some(at);
-        }
+        at += BLOCK;
     }
 }
 
+/// The offset after the object or array that `bytes` begins with.
 fn group_end(bytes: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (1, 1_usize);
-    while depth > 0 {
-        match bytes.get(at)? {
-            b'"' => at = string_end(bytes, at)? - 1,
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' => depth -= 1,
-            _ => {}
+    let (mut at, mut depth, mut escapes) = (1, 1_usize, Escapes::default());
+    // All ones while a string runs on from the block before.
+    let mut runs_on = 0;
+    loop {
+        let block = Block::at(bytes, at)?;
+        let quotes = block.find(b'"') & !escapes.of(&block);
+        if quotes != 0 || runs_on == 0 {
+            let in_string = between(quotes) ^ runs_on;
+            runs_on = (in_string >> 63).wrapping_neg();
+            let [opening, closing] = block.brackets();
+            for offset in offsets((opening | closing) & !in_string) {
+                depth = if opening >> offset & 1 == 1 { depth + 1 } else { depth - 1 };
+                if depth == 0 {
+                    return Some(at + offset + 1);
+                }
+            }
         }
-        at += 1;
+        at += BLOCK;
     }
-    Some(at)
 }
 
 #[cfg(test)]
@@ -70,7 +83,7 @@ mod tests {
 
     use super::Parts;
 
-    const TRICKY: &str = r#"[a{}\[\]":,\\\n é😀]{0,12}"#;
+    const TRICKY: &str = r#"([a{}\[\]":,\\\n é😀]{0,12}|a{0,150}){0,3}"#;
 
     fn values() -> impl Strategy<Value = Value> {
         let leaf =

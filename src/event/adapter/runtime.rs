@@ -38,7 +38,8 @@ pub struct Place {
 }
 
 pub fn place(line: &Envelope) -> Option<Place> {
-    event_type(&line.kind).filter(|known| matches!(known.kind, Kind::SessionStart | Kind::SessionResume))?;
+    event_type(&line.type_name)
+        .filter(|known| matches!(known.kind, Kind::SessionStart | Kind::SessionResume))?;
     let context = Fields::parse(line.data, None).object("context");
     let dir = context.string("gitRoot").or_else(|| context.string("cwd"))?;
     Some(Place { dir: dir.into(), repository: context.string("repository").map(Into::into) })

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Allowed;
 use super::extensions::Topic;
 use crate::event::own;
+use crate::event::record::Event;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -64,6 +65,20 @@ impl EventType {
     pub fn reads_data(&self) -> bool {
         use Kind::{Abort, CompactionStart, Other, Rewind, Streaming, TurnEnd, TurnStart};
         !matches!(self.kind, TurnStart | TurnEnd | Streaming | CompactionStart | Rewind | Abort | Other)
+    }
+
+    /// What an event of this type is, with no look at its payload.
+    #[inline]
+    pub fn unread_event(&self) -> Event {
+        match self.kind {
+            Kind::TurnStart => Event::TurnStart,
+            Kind::TurnEnd => Event::TurnEnd,
+            Kind::Streaming => Event::Streaming,
+            Kind::CompactionStart => Event::CompactionStart,
+            Kind::Rewind => Event::Rewind,
+            Kind::Abort => Event::Abort,
+            _ => Event::Other,
+        }
     }
 
     pub fn has_facts(&self) -> bool {

@@ -15,6 +15,7 @@
 mod from_json;
 mod keys;
 
+use encoding_rs::mem;
 pub use keys::{Key, Keys, Role};
 
 /// The order is the wire format, which `lib/encoder.js` shares.
@@ -49,6 +50,13 @@ impl Tag {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Malformed;
 
+/// A text as V8 holds it.
+#[derive(Clone, Copy)]
+pub enum Units<'a> {
+    Latin1(&'a [u8]),
+    Utf16(&'a [u16]),
+}
+
 /// A tape whose text is UTF-8, with lengths in bytes.
 #[derive(Default)]
 pub struct Tape {
@@ -57,20 +65,40 @@ pub struct Tape {
 }
 
 impl Tape {
-    /// Takes a tape as JS wrote it, with lengths in UTF-16 units. Half a surrogate pair becomes U+FFFD.
-    pub fn load(&mut self, words: &[u32], text: &[u16]) -> Result<(), Malformed> {
+    /// Takes a tape as JS wrote it, with lengths in units. Half a surrogate pair becomes U+FFFD.
+    pub fn load(&mut self, words: &[u32], text: Units) -> Result<(), Malformed> {
         self.words.clear();
         self.words.extend_from_slice(words);
         self.text.clear();
-        if push_if_ascii(&mut self.text, text) {
-            return Ok(());
+        match text {
+            Units::Latin1(ascii) if ascii.is_ascii() => {
+                // SAFETY: ASCII is UTF-8.
+                self.text.push_str(unsafe { str::from_utf8_unchecked(ascii) });
+                Ok(())
+            }
+            Units::Latin1(units) => self.convert(units, mem::convert_latin1_to_utf8),
+            Units::Utf16(units) => self.convert(units, mem::convert_utf16_to_utf8),
         }
-        let (mut rest, mut index) = (text, 0);
+    }
+
+    /// Takes each string in turn, since its length changes. `to_utf8` writes at most three bytes a unit.
+    fn convert<Unit>(
+        &mut self,
+        mut rest: &[Unit],
+        to_utf8: fn(&[Unit], &mut [u8]) -> usize,
+    ) -> Result<(), Malformed> {
+        let mut index = 0;
         while let Some(word) = self.words.get_mut(index) {
             let tag = Tag::of(*word).ok_or(Malformed)?;
             if matches!(tag, Tag::Text | Tag::Cut) {
                 let units = rest.split_off(..(*word >> Tag::BITS) as usize).ok_or(Malformed)?;
-                *word = tag.word(push_utf16(&mut self.text, units));
+                let start = self.text.len();
+                // SAFETY: the zeroes are UTF-8, and are replaced by whole characters up to where it is cut.
+                let bytes = unsafe { self.text.as_mut_vec() };
+                bytes.resize(start + units.len() * 3, 0);
+                let written = to_utf8(units, &mut bytes[start..]);
+                bytes.truncate(start + written);
+                *word = tag.word(written);
             }
             index += match tag {
                 Tag::Float => 3,
@@ -88,31 +116,6 @@ impl Tape {
     pub fn cursor(&self) -> Cursor<'_> {
         Cursor { words: &self.words, text: &self.text, offset: 0 }
     }
-}
-
-/// Copies and checks in one pass, since the units come from another core's cache.
-fn push_if_ascii(text: &mut String, units: &[u16]) -> bool {
-    let (start, mut bits) = (text.len(), 0);
-    // SAFETY: every byte pushed is below 0x80, so the string stays UTF-8.
-    unsafe { text.as_mut_vec() }.extend(units.iter().map(|&unit| {
-        bits |= unit;
-        (unit & 0x7f) as u8
-    }));
-    if bits >= 0x80 {
-        text.truncate(start);
-    }
-    bits < 0x80
-}
-
-/// Returns how many bytes it added.
-fn push_utf16(text: &mut String, units: &[u16]) -> usize {
-    let start = text.len();
-    // SAFETY: the zeroes are UTF-8, and are replaced by whole characters up to where the string is cut.
-    let bytes = unsafe { text.as_mut_vec() };
-    bytes.resize(start + units.len() * 3, 0);
-    let written = encoding_rs::mem::convert_utf16_to_utf8(units, &mut bytes[start..]);
-    bytes.truncate(start + written);
-    written
 }
 
 /// A string, and where it starts in the tape's text.

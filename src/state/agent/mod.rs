@@ -177,7 +177,7 @@ impl Agent {
                 tools.settle(spans, at);
                 return calls.usage(usage, spans, at);
             }
-            Event::Message { calls_tools, .. } => {
+            Event::Message { calls_tools } => {
                 calls.message(at.now);
                 self.has_answered = !calls_tools;
             }

@@ -29,7 +29,7 @@ impl Agent {
     pub(super) fn is_last_turn_ended_by(&mut self, event: &Event) -> bool {
         match (event, self.end) {
             (Event::SubagentStart(_), _) => self.end = End::WillBeTold,
-            (Event::Message { calls_tools: false, .. }, End::AtLastTurn) => self.end = End::WithThisTurn,
+            (Event::Message { calls_tools: false }, End::AtLastTurn) => self.end = End::WithThisTurn,
             (Event::SubagentEnd { .. }, _) | (Event::TurnStart | Event::ToolStart(_), End::WithThisTurn) => {
                 self.end = End::AtLastTurn;
             }

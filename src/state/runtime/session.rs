@@ -81,7 +81,7 @@ impl Session {
                     recount.forget_call(index, &model);
                 }
             }
-            (Event::Message { calls_tools, .. }, Some(turn)) if !turn.has_ended => {
+            (Event::Message { calls_tools }, Some(turn)) if !turn.has_ended => {
                 turn.goes_on |= calls_tools;
                 if matches!(turn.call, TurnCall::Unanswered) {
                     let model = self.agents[index].model_name();

@@ -1,19 +1,14 @@
-//! The fast path: one whole record on one line, with only known keys, and no space or escape
-//! outside its payload.
+//! The fast path: one whole record on one line, with only known keys, no space outside its strings,
+//! and no escape outside its payload.
 //!
 //! Whatever it accepts, [`Envelope::parse`] reads the same way. It may decline anything.
 
 use std::borrow::Cow;
 
-use serde::de::IgnoredAny;
-
 use super::survey::{Survey, survey};
-use super::syntax::has_lone_surrogate;
+use super::valid::object_end;
 use crate::event::envelope::Envelope;
 use crate::event::escape::plain_run;
-
-const UUID_BYTES: usize = 36;
-const TIMESTAMP_BYTES: usize = "2026-01-01T00:00:00.000Z".len();
 
 /// A stretch of the line. No field starts at offset 0, so that stands for an absent one.
 #[derive(Clone, Copy, Default)]
@@ -27,9 +22,12 @@ impl Span {
         Self { start: start as u32, end: end as u32 }
     }
 
+    /// # Safety
+    /// `text` must be the line that this is a stretch of.
     #[inline]
-    fn of(self, text: &str) -> Option<&str> {
-        if self.start == 0 { None } else { text.get(self.start as usize..self.end as usize) }
+    unsafe fn of(self, text: &str) -> Option<&str> {
+        // SAFETY: a cursor made it, which stops only within the line and next to an ASCII byte.
+        (self.start > 0).then(|| unsafe { text.get_unchecked(self.start as usize..self.end as usize) })
     }
 }
 
@@ -41,7 +39,7 @@ pub struct Layout {
     timestamp: Span,
     agent: Span,
     session: Span,
-    kind: Span,
+    type_name: Span,
     id: Span,
     agent_id: Span,
     data: Span,
@@ -55,16 +53,18 @@ impl Layout {
     pub unsafe fn envelope<'a>(&self, line: &'a [u8]) -> Envelope<'a> {
         // SAFETY: `read` found these bytes to be UTF-8.
         let text = unsafe { str::from_utf8_unchecked(&line[..self.len]) };
+        // SAFETY: and made each span of them.
+        let field = |span: Span| unsafe { span.of(text) };
         Envelope {
             ts: self.ts,
-            timestamp: self.timestamp.of(text).map(Cow::Borrowed),
-            agent: self.agent.of(text).map(Cow::Borrowed),
-            session: self.session.of(text).map(Cow::Borrowed),
-            kind: Cow::Borrowed(self.kind.of(text).unwrap_or_default()),
-            id: self.id.of(text).map(Cow::Borrowed),
-            agent_id: self.agent_id.of(text).map(Cow::Borrowed),
-            data: self.data.of(text).unwrap_or("{}"),
-            observe: self.observe.of(text),
+            timestamp: field(self.timestamp).map(Cow::Borrowed),
+            agent: field(self.agent).map(Cow::Borrowed),
+            session: field(self.session).map(Cow::Borrowed),
+            type_name: Cow::Borrowed(field(self.type_name).unwrap_or_default()),
+            id: field(self.id).map(Cow::Borrowed),
+            agent_id: field(self.agent_id).map(Cow::Borrowed),
+            data: field(self.data).unwrap_or("{}"),
+            observe: field(self.observe),
             text,
         }
     }
@@ -80,8 +80,8 @@ pub fn read(line: &[u8], reads: Reads) -> Option<Layout> {
     if line.first() != Some(&b'{') || line.last() != Some(&b'}') {
         return None;
     }
-    let Survey { is_plain_ascii, looks_whole } = survey(line);
-    let text = if is_plain_ascii {
+    let Survey { is_ascii, looks_whole } = survey(line)?;
+    let text = if is_ascii {
         // SAFETY: ASCII is UTF-8.
         unsafe { str::from_utf8_unchecked(line) }
     } else {
@@ -96,36 +96,28 @@ pub fn read(line: &[u8], reads: Reads) -> Option<Layout> {
         }
     }
     let timed = layout.ts.is_some() || layout.timestamp.start > 0;
-    (cursor.at + 1 == line.len() && layout.kind.start > 0 && timed).then_some(layout)
+    (cursor.at + 1 == line.len() && layout.type_name.start > 0 && timed).then_some(layout)
 }
 
 #[inline]
 fn member(cursor: &mut Cursor<'_>, layout: &mut Layout, reads: Reads) -> Option<()> {
-    if cursor.eat(br#""ts":"#) {
-        layout.ts = Some(cursor.integer()?);
-    } else if cursor.eat(br#""agent":""#) {
-        layout.agent = cursor.string()?;
-    } else if cursor.eat(br#""session":""#) {
-        layout.session = cursor.string()?;
-    } else if cursor.eat(br#""type":""#) {
-        layout.kind = cursor.string()?;
-    } else if cursor.eat(br#""id":""#) {
-        layout.id = cursor.string_of::<UUID_BYTES>()?;
-    } else if cursor.eat(br#""timestamp":""#) {
-        layout.timestamp = cursor.string_of::<TIMESTAMP_BYTES>()?;
-    } else if cursor.eat(br#""parentId":""#) {
-        cursor.string_of::<UUID_BYTES>()?;
-    } else if cursor.eat(br#""data":"#) {
-        layout.data = if may_skim(cursor, layout, reads) { cursor.rest() } else { cursor.object()? };
-    } else if cursor.eat(br#""agentId":""#) {
-        layout.agent_id = cursor.string()?;
-    } else if cursor.eat(br#""observe":"#) {
-        layout.observe = cursor.object()?;
-    } else if !(cursor.eat(br#""ephemeral":true"#)
-        || cursor.eat(br#""parentId":null"#)
-        || cursor.eat(br#""ephemeral":false"#))
-    {
-        return None;
+    match cursor.ahead().first_chunk()? {
+        br#""ts""# => layout.ts = Some(cursor.past(br#""ts":"#)?.integer()?),
+        br#""age"# if cursor.eat(br#""agent":""#) => layout.agent = cursor.string()?,
+        br#""age"# => layout.agent_id = cursor.past(br#""agentId":""#)?.string()?,
+        br#""ses"# => layout.session = cursor.past(br#""session":""#)?.string()?,
+        br#""typ"# => layout.type_name = cursor.past(br#""type":""#)?.string()?,
+        br#""id""# => layout.id = cursor.past(br#""id":""#)?.string()?,
+        br#""tim"# => layout.timestamp = cursor.past(br#""timestamp":""#)?.string()?,
+        br#""par"# if cursor.eat(br#""parentId":""#) => _ = cursor.string()?,
+        br#""par"# => _ = cursor.past(br#""parentId":null"#)?,
+        br#""eph"# if cursor.eat(br#""ephemeral":true"#) => {}
+        br#""eph"# => _ = cursor.past(br#""ephemeral":false"#)?,
+        br#""obs"# => layout.observe = cursor.past(br#""observe":"#)?.object()?,
+        _ => {
+            cursor.past(br#""data":"#)?;
+            layout.data = if may_skim(cursor, layout, reads) { cursor.rest() } else { cursor.object()? };
+        }
     }
     Some(())
 }
@@ -134,10 +126,12 @@ fn member(cursor: &mut Cursor<'_>, layout: &mut Layout, reads: Reads) -> Option<
 /// own layout does the payload follow the envelope's fields.
 #[inline]
 fn may_skim(cursor: &Cursor<'_>, layout: &Layout, reads: Reads) -> bool {
+    // SAFETY: this cursor made the span.
+    let type_name = unsafe { layout.type_name.of(cursor.text) };
     cursor.looks_whole
         && layout.ts.is_some()
         && cursor.ahead().ends_with(b"}}")
-        && !layout.kind.of(cursor.text).is_none_or(reads)
+        && !type_name.is_none_or(reads)
 }
 
 struct Cursor<'a> {
@@ -146,22 +140,28 @@ struct Cursor<'a> {
     looks_whole: bool,
 }
 
-impl Cursor<'_> {
-    #[inline]
-    fn ahead(&self) -> &[u8] {
+#[expect(clippy::inline_always, reason = "a call keeps the cursor out of the registers")]
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    fn ahead(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.at..]
     }
 
-    #[inline]
+    #[inline(always)]
     fn eat<const N: usize>(&mut self, literal: &[u8; N]) -> bool {
-        let found = self.ahead().first_chunk() == Some(literal);
+        let found = self.ahead().starts_with(literal);
         if found {
             self.at += N;
         }
         found
     }
 
-    #[inline]
+    #[inline(always)]
+    fn past<const N: usize>(&mut self, literal: &[u8; N]) -> Option<&mut Self> {
+        self.eat(literal).then_some(self)
+    }
+
+    #[inline(always)]
     fn integer(&mut self) -> Option<i64> {
         const MAX_DIGITS: usize = 18;
         let ahead = self.ahead();
@@ -174,7 +174,7 @@ impl Cursor<'_> {
     }
 
     /// The rest of a string that has no escape.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Option<Span> {
         let start = self.at;
         self.at += plain_run(self.ahead());
@@ -182,35 +182,15 @@ impl Cursor<'_> {
         self.eat(b"\"").then_some(span)
     }
 
-    /// As [`Self::string`], and quicker if the string has the usual `N` bytes.
-    #[inline]
-    fn string_of<const N: usize>(&mut self) -> Option<Span> {
-        let special = |byte: u8| u8::from(byte == b'"') | u8::from(byte == b'\\') | u8::from(byte < b' ');
-        match self.ahead().split_first_chunk::<N>() {
-            Some((text, [b'"', ..])) if text.iter().fold(0, |any, &byte| any | special(byte)) == 0 => {
-                let start = self.at;
-                self.at += N + 1;
-                Some(Span::new(start, start + N))
-            }
-            _ => self.string(),
-        }
-    }
-
+    #[inline(always)]
     fn object(&mut self) -> Option<Span> {
         let start = self.at;
-        if !self.eat(b"{}") {
-            let json = self.text.get(start..).filter(|json| json.starts_with('{'))?;
-            let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
-            values.next()?.ok()?;
-            self.at += values.byte_offset();
-            if has_lone_surrogate(&json.as_bytes()[..values.byte_offset()]) {
-                return None;
-            }
-        }
+        self.at = object_end(self.text.as_bytes(), start)?;
         Some(Span::new(start, self.at))
     }
 
     /// All up to the record's closing brace.
+    #[inline(always)]
     fn rest(&mut self) -> Span {
         let start = std::mem::replace(&mut self.at, self.text.len() - 1);
         Span::new(start, self.at)

@@ -42,7 +42,7 @@ impl Stretch {
     pub fn prefetch(&self, reached: usize) {
         const LINES_AHEAD: usize = 6;
         if let Some((line, _)) = self.clean.get(reached + LINES_AHEAD) {
-            self.bytes()[line.clone()].iter().step_by(64).take(8).for_each(prefetch);
+            prefetch(&self.bytes()[line.start..], line.len().min(512));
         }
     }
 
@@ -66,7 +66,7 @@ impl Stretch {
                 break;
             };
             // The processor's own prefetching stops at each page.
-            map[end + len..].iter().step_by(64).skip(32).take((len / 64 + 1).min(32)).for_each(prefetch);
+            prefetch(map.get(end + len + 2048..).unwrap_or_default(), len.min(2048));
             if let Some(layout) = compact::read(&map[end..end + len], reads) {
                 clean.push((end - start..end - start + len, layout));
             }
@@ -76,17 +76,17 @@ impl Stretch {
     }
 }
 
+/// Asks for the first `len` of `bytes` to be cached.
 #[inline]
-fn prefetch(byte: &u8) {
+fn prefetch(bytes: &[u8], len: usize) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(
-            std::ptr::from_ref(byte).cast(),
-        );
+    for cache_line in 0..=len / 64 {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(cache_line * 64).cast()) };
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = byte;
+    let _ = (bytes, len);
 }
 
 struct Worker {

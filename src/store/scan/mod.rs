@@ -20,6 +20,7 @@ mod survey;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod valid;
 
 use std::fs::File;
 use std::io::Read;
@@ -30,8 +31,8 @@ pub use error::{Cause, ScanError};
 pub use skipped::Skipped;
 
 use crate::event::MAX_LINE_BYTES;
-
 use crate::event::envelope::Envelope;
+use compact::Layout;
 use lines::Lines;
 use mend::Mender;
 
@@ -47,10 +48,20 @@ pub enum Access {
     Map,
 }
 
+/// Where the next record is.
+enum Found {
+    Nothing,
+    InPlace,
+    /// Holds the number of its first line.
+    Mended(u64),
+}
+
 /// Reads the records of one log in order.
 pub struct Scanner {
     name: String,
     lines: Lines,
+    /// That of the last record that was read in place.
+    layout: Layout,
     mender: Mender,
     /// The text of the last record that came from the mender.
     mended: String,
@@ -74,13 +85,19 @@ impl Scanner {
     }
 
     /// Reads a stream such as standard input; `name` stands for it in errors.
-    #[allow(clippy::unnecessary_wraps, reason = "callers choose between this and `open` in one expression")]
-    pub fn from_reader(name: &str, reader: Box<dyn Read + Send>) -> Result<Self, ScanError> {
-        Ok(Self::new(name.to_owned(), Lines::of_reader(reader)))
+    pub fn from_reader(name: &str, reader: Box<dyn Read + Send>) -> Self {
+        Self::new(name.to_owned(), Lines::of_reader(reader))
     }
 
     fn new(name: String, lines: Lines) -> Self {
-        Self { name, lines, mender: Mender::default(), mended: String::new(), found_record: false }
+        Self {
+            name,
+            lines,
+            layout: Layout::default(),
+            mender: Mender::default(),
+            mended: String::new(),
+            found_record: false,
+        }
     }
 
     /// Skips validating the payloads of the types for which `reads` is false. Of such a record,
@@ -98,28 +115,38 @@ impl Scanner {
     }
 
     /// The next whole record, with the 1-based number of the line it starts on.
+    #[inline]
     pub fn next_record(&mut self) -> Result<Option<(u64, Envelope<'_>)>, ScanError> {
+        Ok(match self.advance()? {
+            Found::Nothing => None,
+            Found::Mended(number) => Envelope::parse(&self.mended).map(|envelope| (number, envelope)),
+            Found::InPlace => {
+                // SAFETY: `layout` was read from this very line.
+                let envelope = unsafe { self.layout.envelope(self.lines.current()) };
+                self.mender.passed(&envelope);
+                Some((self.lines.number(), envelope))
+            }
+        })
+    }
+
+    fn advance(&mut self) -> Result<Found, ScanError> {
         loop {
             if let Some((number, text)) = self.mender.take() {
-                self.found_record = true;
-                self.mended = text;
-                return Ok(Envelope::parse(&self.mended).map(|envelope| (number, envelope)));
+                (self.found_record, self.mended) = (true, text);
+                return Ok(Found::Mended(number));
             }
             match self.lines.advance() {
                 Ok(true) => {}
-                Ok(false) if self.lines.is_following() => return Ok(None),
+                Ok(false) if self.lines.is_following() => return Ok(Found::Nothing),
                 Ok(false) if self.mender.finish() => continue,
-                Ok(false) => return self.end().map(|()| None),
+                Ok(false) => return self.end().map(|()| Found::Nothing),
                 Err(cause) => return Err(self.error(cause)),
             }
             if self.mender.is_between_records()
                 && let Some(layout) = self.lines.layout()
             {
-                // SAFETY: `layout` was read from this very line.
-                let envelope = unsafe { layout.envelope(self.lines.current()) };
-                self.found_record = true;
-                self.mender.passed(&envelope);
-                return Ok(Some((self.lines.number(), envelope)));
+                (self.found_record, self.layout) = (true, layout);
+                return Ok(Found::InPlace);
             }
             self.mend().map_err(|cause| self.error(cause))?;
         }

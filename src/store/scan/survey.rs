@@ -7,18 +7,18 @@ const WINDOW: usize = LANES + TS_KEY.len() - 1;
 
 #[derive(Debug, PartialEq)]
 pub struct Survey {
-    /// Every byte is ASCII, and none is a control byte.
-    pub is_plain_ascii: bool,
-    /// A tear leaves braces open, a zero-filled stretch leaves control bytes, and a glued record
-    /// brings a second `ts`. Text in strings can mimic each, which only costs a full parse.
+    pub is_ascii: bool,
+    /// A tear leaves braces open, and a glued record brings a second `ts`. Text in strings can mimic each,
+    /// which only costs a full parse.
     pub looks_whole: bool,
 }
 
-pub fn survey(line: &[u8]) -> Survey {
+/// `None` if the line has a control byte, as a zero-filled stretch leaves.
+pub fn survey(line: &[u8]) -> Option<Survey> {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
-        fn with_avx2(line: &[u8]) -> Survey {
+        fn with_avx2(line: &[u8]) -> Option<Survey> {
             tally(line)
         }
         // SAFETY: the processor has AVX2.
@@ -30,7 +30,7 @@ pub fn survey(line: &[u8]) -> Survey {
 /// Counts wrap at 256, which no damage hits but by chance.
 #[allow(clippy::inline_always, reason = "it must be compiled anew for each caller's instruction set")]
 #[inline(always)]
-fn tally(line: &[u8]) -> Survey {
+fn tally(line: &[u8]) -> Option<Survey> {
     let (mut depth, mut keys) = ([0u8; LANES], [0u8; LANES]);
     let (mut least, mut most) = ([u8::MAX; LANES], [0u8; LANES]);
     let mut padded = [b' '; 2 * WINDOW];
@@ -53,8 +53,5 @@ fn tally(line: &[u8]) -> Survey {
     let sum = |lanes: [u8; LANES]| lanes.into_iter().fold(0, u8::wrapping_add);
     let has_control = least.into_iter().fold(u8::MAX, u8::min) < b' ';
     let is_ascii = most.into_iter().fold(0, |all, lane| all | lane).is_ascii();
-    Survey {
-        is_plain_ascii: is_ascii && !has_control,
-        looks_whole: !has_control && sum(depth) == 0 && sum(keys) == 1,
-    }
+    (!has_control).then_some(Survey { is_ascii, looks_whole: sum(depth) == 0 && sum(keys) == 1 })
 }

@@ -1,9 +1,5 @@
 //! The insides of JSON strings.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
-
 /// What a backslash starts.
 pub enum Escape {
     /// Holds its length in bytes; a surrogate pair is one escape.
@@ -33,20 +29,4 @@ pub fn escape(bytes: &[u8]) -> Escape {
 fn code_unit(bytes: &[u8]) -> Option<u32> {
     let digits = bytes.strip_prefix(br"\u")?.first_chunk::<4>()?;
     digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?))
-}
-
-/// Whether valid JSON text has a lone surrogate escape.
-pub fn has_lone_surrogate(json: &[u8]) -> bool {
-    static UNIT_ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(br"\u"));
-    let mut at = 0;
-    while let Some(found) = UNIT_ESCAPE.find(&json[at..]) {
-        let backslashes_before = json[at..at + found].iter().rev().take_while(|&&byte| byte == b'\\').count();
-        at += found;
-        at += match escape(&json[at..]) {
-            Escape::LoneSurrogate if backslashes_before % 2 == 0 => return true,
-            Escape::Valid(len) if backslashes_before % 2 == 0 => len,
-            _ => 2,
-        };
-    }
-    false
 }

@@ -16,7 +16,7 @@ impl Read for Endless {
 
 fn endless(head: impl Into<Vec<u8>>, repeated: impl Into<Vec<u8>>) -> Scanner {
     let reader = Cursor::new(head.into()).chain(Endless(Cursor::new(repeated.into())));
-    Scanner::from_reader("log", Box::new(reader)).unwrap()
+    Scanner::from_reader("log", Box::new(reader))
 }
 
 fn large_record(n: u64, bytes: usize) -> String {

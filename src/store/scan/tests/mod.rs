@@ -42,7 +42,7 @@ fn pack(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 }
 
 fn scanner(bytes: impl AsRef<[u8]>) -> Scanner {
-    Scanner::from_reader("log", Box::new(Cursor::new(bytes.as_ref().to_vec()))).unwrap()
+    Scanner::from_reader("log", Box::new(Cursor::new(bytes.as_ref().to_vec())))
 }
 
 fn reads_usage(kind: &str) -> bool {
@@ -61,12 +61,12 @@ struct Found {
 fn drain(scanner: &mut Scanner) -> Result<Vec<Found>, ScanError> {
     let (mut found, reads) = (Vec::new(), scanner.lines.reads);
     while let Some((line, record)) = scanner.next_record()? {
-        if reads(&record.kind) {
+        if reads(&record.type_name) {
             assert_eq!(Envelope::parse(record.text).as_ref(), Some(&record));
             assert!(!record.text.contains('\n'));
         }
         let id = record.id.as_deref().unwrap_or_default().to_owned();
-        found.push(Found { line, id, kind: record.kind.into_owned(), text: record.text.to_owned() });
+        found.push(Found { line, id, kind: record.type_name.into_owned(), text: record.text.to_owned() });
     }
     Ok(found)
 }

@@ -118,7 +118,7 @@ proptest! {
             _ => utf16_bytes(&String::from_utf8_lossy(&log), u16::to_be_bytes),
         };
         let (sender, receiver) = channel();
-        let mut following = Scanner::from_reader("log", Box::new(Growing(receiver))).unwrap().follow();
+        let mut following = Scanner::from_reader("log", Box::new(Growing(receiver))).follow();
         let (mut found, mut rest) = (Vec::new(), bytes.as_slice());
         for &step in steps.iter().cycle() {
             let Some(part) = rest.split_off(..step.min(rest.len())).filter(|part| !part.is_empty()) else { break };
@@ -137,7 +137,7 @@ proptest! {
     }
 
     #[test]
-    fn a_plain_run_ends_at_the_first_special_byte(bytes in prop::collection::vec(any::<u8>(), 0..40)) {
+    fn a_plain_run_ends_at_the_first_special_byte(bytes in prop::collection::vec(prop_oneof![9 => b'a'.., 1 => any::<u8>()], 0..60)) {
         let first = bytes.iter().position(|&byte| byte == b'"' || byte == b'\\' || byte < b' ');
         prop_assert_eq!(crate::event::escape::plain_run(&bytes), first.unwrap_or(bytes.len()));
     }
