@@ -10,11 +10,9 @@ const http = require('node:http')
 const { test } = require('node:test')
 const { emissions, summarize } = require('squad-observe')
 const { serve } = require('../examples/emission-server.js')
-const { collect, everyCategory, featureFile, observeBuild } = require('./support/build.js')
+const { collect, everyCategory, featureFile, observeBuild, thought } = require('./support/build.js')
 const { run, runJson, start } = require('./support/command.js')
 const { observe, scratch, until } = require('./support/observer.js')
-
-const thought = (summary) => ({ type: 'thinking', category: 'planning', summary })
 
 for (const capture of ['standard', 'metadata']) {
   test(`a restart carries on an archived build's ids, sessions and features under ${capture} capture`, async (t) => {

@@ -8,12 +8,11 @@ const { describe, test } = require('node:test')
 const { summarize } = require('squad-observe')
 const { scratch } = require('./support/observer.js')
 const { copilotLogs, recordings } = require('./support/recordings.js')
-const { RuntimeLog, metric } = require('./support/runtime-log.js')
+const { RuntimeLog, metric, running } = require('./support/runtime-log.js')
 
 const NIGHT_MS = 10 * 3_600_000
 
 const fixture = (name) => summarize(copilotLogs.write(name, scratch()))
-const running = (log) => summarize(log.write({ pid: process.pid }))
 const statuses = ({ agents }) => agents.map(({ agentName, status }) => `${agentName} ${status}`)
 const causes = ({ diagnostics }) => diagnostics.map(({ cause }) => cause)
 

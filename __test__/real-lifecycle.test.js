@@ -7,7 +7,7 @@ const path = require('node:path')
 const { describe, it } = require('node:test')
 const { summarize } = require('squad-observe')
 const { tool } = require('../examples/offline/index.js')
-const { observe, readLog, scratch, until } = require('./support/observer.js')
+const { observe, readLog, scratch, statuses, until } = require('./support/observer.js')
 const { closeAndReread, onRealSdk } = require('./support/sdk.js')
 
 const files = { 'notes.md': 'Ship on Monday.\n' }
@@ -26,7 +26,6 @@ const command = (...args) =>
     execFileSync(process.execPath, [require.resolve('../bin/squad-observe.js'), ...args], { stdio: 'pipe' }),
   )
 const start = (t, options) => onRealSdk(t, { files, scripts, ...options })
-const statuses = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.status]))
 const verdicts = ({ sessions }) => sessions.map(({ validation }) => validation.status)
 const interrupted = (summary) =>
   summary.interruptedSessions.map(({ agentName, sessionId }) => [agentName, sessionId])

@@ -62,7 +62,7 @@ function featureFile() {
 function everyCategory(text) {
   const extra = { note: text, [text]: 1 }
   return [
-    { type: 'build_lifecycle', event: 'build_started', metadata: { reason: text, ...extra } },
+    { type: 'build_lifecycle', event: 'build_resumed', metadata: { reason: text, ...extra } },
     {
       type: 'session',
       event: 'session_started',
@@ -125,4 +125,6 @@ async function collect(iterable) {
   return all
 }
 
-module.exports = { assertValid, collect, everyCategory, featureFile, observeBuild, validate }
+const thought = (summary, more) => ({ type: 'thinking', category: 'planning', summary, ...more })
+
+module.exports = { assertValid, collect, everyCategory, featureFile, observeBuild, thought, validate }

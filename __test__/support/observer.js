@@ -57,6 +57,9 @@ function usage(data = {}, envelope = {}) {
   )
 }
 
+/** Each agent's status in a snapshot, by its name. */
+const statuses = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.status]))
+
 /** Resolves to the first truthy result of `condition`. */
 async function until(condition, limitMs = 30_000) {
   const deadline = Date.now() + limitMs
@@ -68,4 +71,4 @@ async function until(condition, limitMs = 30_000) {
   }
 }
 
-module.exports = { event, observe, readEvents, readLog, scratch, until, usage }
+module.exports = { event, observe, readEvents, readLog, scratch, statuses, until, usage }

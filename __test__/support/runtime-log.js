@@ -6,6 +6,7 @@ const { execFileSync } = require('node:child_process')
 const { randomUUID } = require('node:crypto')
 const fs = require('node:fs')
 const path = require('node:path')
+const { summarize } = require('squad-observe')
 const { scratch } = require('./observer.js')
 
 const NANO = 1e9
@@ -123,4 +124,7 @@ function repository() {
   return { cwd, home, options: { cwd, env: { COPILOT_HOME: home } } }
 }
 
-module.exports = { RuntimeLog, metric, repository }
+/** The summary of a log whose runtime is still at work. */
+const running = (log) => summarize(log.write({ pid: process.pid }))
+
+module.exports = { RuntimeLog, metric, repository, running }
