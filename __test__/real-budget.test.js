@@ -3,7 +3,7 @@
 const assert = require('node:assert/strict')
 const { describe, it } = require('node:test')
 const { tool } = require('../examples/offline/index.js')
-const { observe, until } = require('./support/observer.js')
+const { observe, statuses, until, usage } = require('./support/observer.js')
 const { closeAndReread, onRealSdk } = require('./support/sdk.js')
 
 const files = { 'notes.md': 'Ship on Monday.\n' }
@@ -27,7 +27,6 @@ function scripts(workspace) {
 }
 
 const start = (t, budget) => onRealSdk(t, { files, scripts, budget: { action: 'abort', ...budget } })
-const statuses = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.status]))
 
 /** Runs `work`, and checks that the model billed at most `allowed` calls for it, and one further. */
 async function assertStopped(offline, allowed, work) {
@@ -58,6 +57,16 @@ describe("a budget's abort, on the real SDK", () => {
       ['match', 'match'],
     )
     assert.deepEqual(warnings, [])
+  })
+
+  it('loses no prompt to a stop that comes after its turn has ended', async (t) => {
+    const { observer, spawn } = await start(t, { perAgentTokens: 1 })
+    const ripley = await spawn('Ripley')
+    for (let prompt = 0; prompt < 30; prompt++) {
+      const answer = ripley.sendAndWait({ prompt: 'Run away' })
+      observer.record('Ripley', ripley.sessionId, usage())
+      await Promise.all([answer, observer.flush()])
+    }
   })
 
   it('stops at the very first priced call, with a runtime that is already warm', async (t) => {

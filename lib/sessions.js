@@ -107,7 +107,9 @@ class Sessions {
     const { sessionId = 'unknown' } = session
     let subscription = this.#byId.get(sessionId)
     if (!subscription?.isActive || subscription.session !== session) {
-      subscription = new Subscription(this.#sink, agentName ?? subscription?.agent, sessionId)
+      subscription = new Subscription(this.#sink, agentName ?? subscription?.agent, sessionId, {
+        isAttached: true,
+      })
       // Whatever it has spent so far, we did not see.
       this.#sink.baseline(subscription.agent, subscription.id, null)
       this.#follow(subscription, session, true)

@@ -2,6 +2,8 @@
 
 // One session's events on their way to the engine, and the little that is asked of the session in return.
 
+const { Aborter } = require('./aborter.js')
+
 /**
  * @typedef {object} Sink
  * @property {() => boolean} isOpen
@@ -26,6 +28,7 @@ class Subscription {
   /** @type {SessionEnd | undefined} */
   #end
   #sink
+  #aborter
   #agentName
   #id
   /** Events that came before the session's id was known. @type {unknown[]} */
@@ -35,9 +38,15 @@ class Subscription {
   /** Weak, since a subscription outlives its session. @type {WeakRef<any> | undefined} */
   #session
 
-  /** @param {Sink} sink @param {string | undefined} agentName @param {string | undefined} id */
-  constructor(sink, agentName, id) {
+  /**
+   * @param {Sink} sink
+   * @param {string | undefined} agentName
+   * @param {string | undefined} id
+   * @param {{ isAttached?: boolean }} [options] an attached session may be at work already
+   */
+  constructor(sink, agentName, id, { isAttached = false } = {}) {
     this.#sink = sink
+    this.#aborter = new Aborter(!isAttached)
     this.#agentName = agentName
     this.#id = id
   }
@@ -59,6 +68,7 @@ class Subscription {
     if (!this.isActive) return
     if (!this.#sink.isOpen()) return this.detach()
     this.#delivered++
+    this.#aborter.hear(event)
     if (this.#id !== undefined) {
       this.#sink.record(this.agent, this.#id, event)
       // An event that was still queued when the session ended must not bring it back to work.
@@ -119,10 +129,8 @@ class Subscription {
   async abort() {
     const { session } = this
     if (!session || this.#end) return
-    // An abort alone leaves sub-agents in the background at work. Older runtimes lack the call that ends them.
-    const background = async () => session.rpc.cancelAllBackgroundAgents()
     try {
-      await Promise.all([session.abort(), background().catch(() => {})])
+      await this.#aborter.abort(session)
     } catch (error) {
       // It also fails for a session that has just ended, but that one sends nothing more.
       this.#deliveredAtFailure ??= this.#delivered

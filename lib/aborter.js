@@ -1,0 +1,58 @@
+'use strict'
+
+// Aborts a session at a moment when that can't lose a prompt.
+//
+// An abort that meets a prompt which the runtime has taken but not begun drops it, and no `session.idle` follows, so
+// `sendAndWait()` would wait out its timeout. The runtime may also swap an abort with a prompt sent just after it.
+// Hence none is sent to a session at rest, and a prompt to it waits until earlier ones have been answered.
+
+class Aborter {
+  #isAtRest
+  /** Settles once every abort so far has been answered. @type {Promise<unknown> | undefined} */
+  #answered
+
+  /** @param {boolean} isAtRest false if the session may be in mid-turn */
+  constructor(isAtRest) {
+    this.#isAtRest = isAtRest
+  }
+
+  /** The engine's word comes late, so this follows the events as the host hears them. @param {any} event */
+  hear(event) {
+    switch (event?.type) {
+      case 'session.idle':
+        if (!event.agentId) this.#isAtRest = true
+        break
+      case 'user.message':
+      case 'assistant.turn_start':
+        this.#isAtRest = false
+    }
+  }
+
+  /**
+   * Does nothing at rest: the engine asks again when the session's next work begins.
+   * @param {any} session the SDK's own
+   */
+  async abort(session) {
+    if (this.#isAtRest) return
+    // An abort alone leaves sub-agents in the background at work. Older runtimes lack the call that ends them.
+    const background = async () => session.rpc.cancelAllBackgroundAgents()
+    const calls = [session.abort(), background().catch(() => {})]
+    if (!this.#answered) this.#holdPrompts(session)
+    this.#answered = Promise.allSettled([this.#answered, ...calls]).then(() => {})
+    await Promise.all(calls)
+  }
+
+  /** `sendAndWait()` and Squad's wrapper both go through `send()`. @param {any} session */
+  #holdPrompts(session) {
+    const { send } = session
+    if (typeof send !== 'function') return
+    const value = async (/** @type {unknown[]} */ ...args) => {
+      // Not in mid-turn: the abort's answer waits for hooks, and a hook may be waiting for its prompt.
+      await (this.#isAtRest && this.#answered)
+      return send.apply(session, args)
+    }
+    Reflect.defineProperty(session, 'send', { value, configurable: true, writable: true })
+  }
+}
+
+module.exports = { Aborter }
