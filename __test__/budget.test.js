@@ -5,6 +5,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { describe, it } = require('node:test')
 const { createObserver } = require('squad-observe')
+const { run } = require('./support/command.js')
 const { event, observe, scratch, usage } = require('./support/observer.js')
 const { closeAndReread } = require('./support/sdk.js')
 
@@ -34,6 +35,33 @@ describe('a budget', () => {
     assert.deepEqual((await closeAndReread(observer)).budgets, [
       { agentName: 'Ripley', unit: 'usd', limit: 0.1, spent: 0.15, level: 'exceeded', action: 'warn' },
     ])
+  })
+
+  it('tells only of the limit when one call passes both thresholds', async (t) => {
+    const { observer, heard } = withBudget(t, { perAgentUsd: 0.1 })
+    observer.record('Ripley', 's1', cents(11))
+    observer.record('Ripley', 's1', cents(1))
+    assert.deepEqual(await heard(), [['Ripley', 'exceeded', 0.11]])
+  })
+
+  it('marks a spend that is an estimate or a lower bound, in its message and in the summary', async (t) => {
+    const unmeasured = usage({ inputTokens: undefined, outputTokens: undefined })
+    for (const [budget, calls, spent] of [
+      [{ perAgentUsd: 0.002 }, [cents(1)], '$0.0100'],
+      [{ perAgentUsd: 0.002 }, [usage()], '~$0.0028'],
+      [{ perAgentUsd: 0.003 }, [usage()], '~$0.0028'],
+      [{ perAgentUsd: 0.002 }, [unmeasured, usage()], '≥$0.0028'],
+      [{ perAgentTokens: 1000 }, [usage()], '1,100'],
+      [{ perAgentTokens: 1000 }, [unmeasured, usage()], '≥1,100'],
+    ]) {
+      const { observer, events, log } = withBudget(t, budget)
+      for (const call of calls) observer.record('Ripley', 's1', call)
+      await closeAndReread(observer)
+      const { stdout } = await run(['summary', log])
+      for (const text of [events.at(-1).message, stdout.match(/Budgets[^]*?Ripley.*/)[0]]) {
+        assert.ok(text.includes(` ${spent}`), `${spent} in ${text}`)
+      }
+    }
   })
 
   it("covers an agent's sub-agents, compaction and other sessions, and no teammate", async (t) => {
@@ -78,17 +106,17 @@ describe('a budget', () => {
 
   it('keeps its spend in a reopened batch, and tells only what is new', async (t) => {
     const dir = scratch()
-    const run = async (perAgentUsd, spend) => {
+    const reopen = async (perAgentUsd, spend) => {
       const { observer, heard } = withBudget(t, { perAgentUsd }, { dir })
       observer.record('Ripley', 's1', cents(spend))
       const told = await heard()
       await closeAndReread(observer)
       return told
     }
-    assert.deepEqual(await run(0.1, 9), [['Ripley', 'warning', 0.09]])
-    assert.deepEqual(await run(0.1, 2), [['Ripley', 'exceeded', 0.11]])
-    assert.deepEqual(await run(0.1, 2), [])
-    assert.deepEqual(await run(0.2, 4), [['Ripley', 'warning', 0.17]])
+    assert.deepEqual(await reopen(0.1, 9), [['Ripley', 'warning', 0.09]])
+    assert.deepEqual(await reopen(0.1, 2), [['Ripley', 'exceeded', 0.11]])
+    assert.deepEqual(await reopen(0.1, 2), [])
+    assert.deepEqual(await reopen(0.2, 4), [['Ripley', 'warning', 0.17]])
   })
 
   it('starts afresh with the next batch', async (t) => {
@@ -110,6 +138,34 @@ describe('a budget', () => {
       warnings.map(({ code }) => code),
       ['budget_unenforced'],
     )
+  })
+
+  it('aborts no session at rest, and holds the next prompt until its aborts are answered', async (t) => {
+    const { observer } = withBudget(t, { perAgentUsd: 0.01, action: 'abort' })
+    const [calls, answer] = [[], {}]
+    const answered = new Promise((resolve) => (answer.give = resolve))
+    let deliver
+    const session = {
+      sessionId: 's1',
+      on: (handler) => (deliver = handler),
+      send: async (prompt) => calls.push(prompt),
+      abort: () => calls.push('abort') && answered,
+    }
+    observer.attach(session, 'Ripley')
+    const after = async (...events) => {
+      events.forEach((each) => deliver(each))
+      await observer.flush()
+      return calls.splice(0)
+    }
+    assert.deepEqual(await after(cents(2), event('session.idle')), [])
+    assert.deepEqual(await after(event('user.message')), ['abort'])
+    await session.send('from a hook')
+    assert.deepEqual(await after(event('session.idle')), ['from a hook'])
+    const sent = [session.send('one'), session.send('two')]
+    assert.deepEqual(await after(), [])
+    answer.give()
+    await Promise.all(sent)
+    assert.deepEqual(calls, ['one', 'two'])
   })
 
   it('comes from .squad/config.json, under the options key by key', async (t) => {

@@ -93,7 +93,7 @@ export type BatchState = "live" | "finished" | "crashed";
 export type BudgetAction = "warn" | "abort";
 
 /**
- * A limit has come to a new level. Each level of each limit is told once in a batch.
+ * A limit has come to a new level. Each level of each limit is told at most once in a batch.
  */
 export type BudgetEvent = { ts: number, message: string,
 /**

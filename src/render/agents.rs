@@ -53,8 +53,7 @@ impl Field {
     }
 
     fn cell(self, snapshot: &Snapshot, row: &AgentRow, width: usize) -> Line {
-        let understated = row.has_unattributed_usage.then(|| cost::understated(&row.metrics));
-        let metrics = understated.as_ref().unwrap_or(&row.metrics);
+        let metrics = &cost::of_row(row);
         let tokens = |number, write| figure(cost::tokens(number, metrics, write), row);
         let context = |words: fn(ContextUse) -> Line| row.context.map_or_else(|| Line::dim("–"), words);
         match self {

@@ -1,19 +1,17 @@
 //! How money and tokens are worded. Unknown never reads as zero, nor an estimate as a bill.
 
+use std::borrow::Cow;
+
 use crate::event::text::{count, usd};
 use crate::event::usage::PriceSource;
 use crate::state::metrics::{CostSource, Metrics};
+use crate::state::snapshot::AgentRow;
 
 pub const UNAVAILABLE: &str = "cost tracking unavailable";
 
 /// For a cell: `$0.0410` billed, `~$0.0410` estimated, `≥$0.0410` partial, or `unknown`.
 pub fn marked(cost: Option<f64>, source: CostSource) -> String {
-    let mark = match source {
-        CostSource::Billed => "",
-        CostSource::Estimated | CostSource::Mixed => "~",
-        CostSource::Partial | CostSource::Unavailable => "≥",
-    };
-    cost.map_or("unknown".into(), |cost| format!("{mark}{}", usd(cost)))
+    cost.map_or("unknown".into(), |cost| format!("{}{}", source.mark(), usd(cost)))
 }
 
 /// As [`marked`], and a dash before the first call.
@@ -29,6 +27,15 @@ fn is_untouched(metrics: &Metrics) -> bool {
 /// For figures that lack what went to the unattributed row: they then read as unknown, or as lower bounds.
 pub fn understated(metrics: &Metrics) -> Metrics {
     Metrics { calls_without_usage: metrics.calls_without_usage.max(1), ..metrics.clone() }
+}
+
+/// A row's figures as they are shown.
+pub fn of_row(row: &AgentRow) -> Cow<'_, Metrics> {
+    if row.has_unattributed_usage {
+        Cow::Owned(understated(&row.metrics))
+    } else {
+        Cow::Borrowed(&row.metrics)
+    }
 }
 
 /// One of the calls of `metrics`. It is never a lower bound, and is known to be billed only if all priced ones are.

@@ -240,7 +240,7 @@ fn a_lane_shows_what_held_its_agent_up_where_steps_overlap() {
 fn a_budget_is_shown_once_it_is_near_and_told_once_at_each_level() {
     let at = |spent, level| {
         let (agent_name, unit, action) = (Some("Ripley".into()), BudgetUnit::Usd, BudgetAction::Abort);
-        let budget = BudgetRow { agent_name, unit, limit: 5.0, spent: Some(spent), level, action };
+        let budget = BudgetRow { agent_name, unit, limit: 5.0, spent: Some(spent), mark: "~", level, action };
         let ripley =
             AgentRow { custom_agent: Some("lead".into()), ..agent("Ripley", Status::Thinking, None, 1000) };
         Snapshot { budgets: vec![budget], ..batch(vec![ripley]) }
@@ -253,7 +253,7 @@ fn a_budget_is_shown_once_it_is_near_and_told_once_at_each_level() {
     ];
     assert!(!shown(&steps[0], 100, 20).contains("budget"));
     assert!(shown(&steps[0], 100, 20).contains("Ripley (lead)"));
-    assert!(shown(&steps[2], 100, 20).contains("Ripley has used $4.50, 90% of its budget of $5.00."));
+    assert!(shown(&steps[2], 100, 20).contains("Ripley has used ~$4.50, 90% of its budget of $5.00."));
     let mut view = View::default();
     let told = steps.iter().flat_map(|step| view.frame(step, None, Surface::default(), false).lines);
     assert_eq!(told.filter(|line| line.contains("budget")).count(), 2);

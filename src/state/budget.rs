@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::State;
+use super::metrics::CostSource;
 use super::output::{Moment, Output};
 use super::snapshot::{AgentRow, Status};
 use crate::config::budget::{Budget, BudgetAction, Limits};
@@ -23,11 +24,14 @@ pub struct BudgetRow {
     pub limit: f64,
     /// Null when no call could be measured, and a lower bound when only some could.
     pub spent: Option<f64>,
+    /// Shown before `spent` if it is an estimate or a lower bound.
+    #[serde(skip)]
+    pub mark: &'static str,
     pub level: BudgetLevel,
     pub action: BudgetAction,
 }
 
-/// A limit has come to a new level. Each level of each limit is told once in a batch.
+/// A limit has come to a new level. Each level of each limit is told at most once in a batch.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct BudgetEvent {
@@ -66,11 +70,15 @@ pub enum BudgetLevel {
 }
 
 impl BudgetRow {
+    /// `~$4.10`, `≥1,100 tokens` or `unknown`
+    pub fn spend(&self) -> String {
+        self.spent.map_or("unknown".into(), |spent| format!("{}{}", self.mark, self.unit.write(spent)))
+    }
+
     /// `Ripley has used $4.10, 82% of its budget of $5.00.`
     pub fn sentence(&self) -> String {
-        let amount = |amount| self.unit.write(amount);
         let who = plain(self.agent_name.as_deref().unwrap_or("The batch"), 200);
-        let (limit, spent) = (amount(self.limit), self.spent.unwrap_or(0.0));
+        let (limit, spent) = (self.unit.write(self.limit), self.spend());
         match (self.level, self.unit) {
             (BudgetLevel::Unknown, BudgetUnit::Usd) => format!(
                 "{who} has calls of unknown cost, which its budget of {limit} can't count; give `rates`, or a budget in tokens."
@@ -80,11 +88,11 @@ impl BudgetRow {
             }
             (BudgetLevel::Exceeded, _) => {
                 let outcome = if self.action == BudgetAction::Abort { ", and must stop" } else { "" };
-                format!("{who} has reached its budget of {limit} with {}{outcome}.", amount(spent))
+                format!("{who} has reached its budget of {limit} with {spent}{outcome}.")
             }
             _ => {
-                let percent = (spent / self.limit * 100.0 + 1e-9).floor();
-                format!("{who} has used {}, {percent}% of its budget of {limit}.", amount(spent))
+                let percent = (self.spent.unwrap_or(0.0) / self.limit * 100.0 + 1e-9).floor();
+                format!("{who} has used {spent}, {percent}% of its budget of {limit}.")
             }
         }
     }
@@ -99,6 +107,7 @@ struct Gauge<'a> {
     spent: u64,
     calls: u64,
     unmeasured_calls: u64,
+    cost_source: CostSource,
 }
 
 impl<'a> Gauge<'a> {
@@ -117,6 +126,7 @@ impl<'a> Gauge<'a> {
             spent,
             calls: tally.calls,
             unmeasured_calls,
+            cost_source: CostSource::of(tally),
         };
         let cost = tally.cost().unwrap_or_default().0;
         let dollars = limits
@@ -127,12 +137,12 @@ impl<'a> Gauge<'a> {
         dollars.into_iter().chain(tokens)
     }
 
-    /// The levels that it has come to, from the mildest.
+    /// The levels that it is at, from the mildest. A limit that is reached is no longer near.
     fn levels(&self) -> impl Iterator<Item = BudgetLevel> + use<> {
         let warn_at = ((self.limit as f64 * self.limits.warn_at).round() as u64).max(1);
         let levels = [
             (BudgetLevel::Unknown, self.unmeasured_calls > 0),
-            (BudgetLevel::Warning, warn_at < self.limit && self.spent >= warn_at),
+            (BudgetLevel::Warning, (warn_at..self.limit).contains(&self.spent)),
             (BudgetLevel::Exceeded, self.spent >= self.limit),
         ];
         levels.into_iter().filter_map(|(level, is_reached)| is_reached.then_some(level))
@@ -145,11 +155,17 @@ impl<'a> Gauge<'a> {
     fn row(&self, level: BudgetLevel) -> BudgetRow {
         let shown = |amount| if self.unit == BudgetUnit::Usd { Money(amount).usd() } else { amount as f64 };
         let is_known = self.calls == 0 || self.spent > 0 || self.unmeasured_calls < self.calls;
+        let mark = match self.unit {
+            _ if self.unmeasured_calls > 0 => CostSource::Partial.mark(),
+            BudgetUnit::Usd if self.spent > 0 => self.cost_source.mark(),
+            _ => "",
+        };
         BudgetRow {
             agent_name: self.agent.map(Into::into),
             unit: self.unit,
             limit: shown(self.limit),
             spent: is_known.then(|| shown(self.spent)),
+            mark,
             level,
             action: self.limits.action,
         }

@@ -119,6 +119,15 @@ impl CostSource {
             (_, None) => Self::Estimated,
         }
     }
+
+    /// What goes before such a cost wherever it is shown.
+    pub fn mark(self) -> &'static str {
+        match self {
+            Self::Billed => "",
+            Self::Estimated | Self::Mixed => "~",
+            Self::Partial | Self::Unavailable => "≥",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

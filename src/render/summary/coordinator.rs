@@ -38,7 +38,7 @@ pub fn budgets(batch: &Batch) -> Vec<Block> {
         };
         vec![
             budget.agent_name.as_ref().map_or_else(|| Line::new(Tone::Bold, "Batch"), Line::plain),
-            Line::plain(budget.spent.map_or("unknown".into(), |spent| budget.unit.write(spent))),
+            Line::plain(budget.spend()),
             Line::plain(budget.unit.write(budget.limit)),
             state,
         ]
