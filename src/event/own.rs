@@ -2,7 +2,9 @@
 //!
 //! These are stored data. A field may be added, with a default; none may change its meaning.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::emission::feature_list::ListChange;
 use super::emission::{Logged, Strip};
@@ -54,9 +56,18 @@ pub enum Own {
 }
 
 impl Own {
+    /// A damaged record that the figures rest on reads as a warning.
     pub fn parse(type_name: &str, data: &str) -> Option<Self> {
-        let type_name = serde_json::to_string(type_name).ok()?;
-        serde_json::from_str(&format!("{{{type_name}:{data}}}")).ok()
+        read_stored(&format!("{{{}:{data}}}", Value::from(type_name))).or_else(|| {
+            let outcome = match type_name {
+                "observe.gap" => "the calls that it counts are missing from tokens and cost",
+                "observe.baseline" => "a session's earlier usage is unknown",
+                START_TYPE => "its run's budget and other settings are unknown",
+                _ => return None,
+            };
+            let message = format!("An `{type_name}` record can't be read, so {outcome}.");
+            Some(Self::Warning(Warning::new("record_unreadable", message)))
+        })
     }
 
     /// Leaves of an emission or a feature list what `metadata` capture keeps. It stays valid.
@@ -77,10 +88,33 @@ impl Own {
     }
 
     pub fn write_line(&self, ts: i64, agent: &str, session: &str, out: &mut Vec<u8>) {
-        let [agent, session] = [agent, session].map(serde_json::Value::from);
+        let [agent, session] = [agent, session].map(Value::from);
         let line = format!(r#"{{"ts":{ts},"agent":{agent},"session":{session},{}}}"#, self.members());
         out.extend_from_slice(line.as_bytes());
         out.push(b'\n');
+    }
+}
+
+/// Reads JSON that we wrote, though another tool may since have rewritten its integers as `1.0` or `1.798e12`.
+pub fn read_stored<T: DeserializeOwned>(json: &str) -> Option<T> {
+    serde_json::from_str(json).ok().or_else(|| {
+        let mut value = serde_json::from_str(json).ok()?;
+        restore_integers(&mut value);
+        // By way of text, so that no second reader of `T` is compiled.
+        serde_json::from_str(&value.to_string()).ok()
+    })
+}
+
+fn restore_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(restore_integers),
+        Value::Object(fields) => fields.values_mut().for_each(restore_integers),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e18) {
+                *number = (whole as i64).into();
+            }
+        }
+        _ => {}
     }
 }
 

@@ -1,0 +1,41 @@
+'use strict'
+
+const assert = require('node:assert/strict')
+const { test } = require('node:test')
+const { summarize } = require('squad-observe')
+const { linesOf, logFile } = require('./support/logs.js')
+
+const tally = { calls: 3, tokens: { input: 3000, output: 300 }, money: [123_456_789_012, null, null, null] }
+const usage = [{ agent: 'Ripley', session: 's1', model: 'gpt-4.1', compaction: false, tally }]
+
+test('own records read the same once another tool has rewritten their integers', async () => {
+  const text = linesOf([
+    ['observe.start', { version: 1, slowAfterMs: 1000 }],
+    ['observe.clock', { ms: 500 }],
+    ['observe.gap', { events: 7, usage }],
+    ['observe.end', { reason: 'close', losses: { refusedEvents: 2 } }],
+  ]).join('\n')
+  const read = async (write) => {
+    const rewritten = text.replace(/(?<=[:[])\d+/g, (digits) => write(Number(digits)))
+    return { ...(await summarize(logFile(`${rewritten}\n`))), logPath: null }
+  }
+  const summary = await read(String)
+  assert.deepEqual([summary.totals.apiCalls, summary.totals.estimatedCost], [3, 1.23456789012])
+  assert.deepEqual(await read((number) => number.toFixed(1)), summary)
+  assert.deepEqual(await read((number) => number.toExponential()), summary)
+})
+
+test('a damaged own record that figures rest on gives a warning, and one of a later release none', async () => {
+  for (const [type, data, codes] of [
+    ['observe.gap', { events: 1.5, usage }, ['record_unreadable']],
+    ['observe.baseline', { totals: 'many' }, ['record_unreadable']],
+    ['observe.start', { budget: 'ample' }, ['record_unreadable']],
+    ['observe.weather', {}, []],
+  ]) {
+    const { warnings } = await summarize(logFile([['user.message'], [type, data]]))
+    assert.deepEqual(
+      warnings.map(({ code }) => code),
+      codes,
+    )
+  }
+})
