@@ -6,10 +6,9 @@ const assert = require('node:assert/strict')
 const { describe, test } = require('node:test')
 const { summarize } = require('squad-observe')
 const { run } = require('./support/command.js')
-const { RuntimeLog, metric } = require('./support/runtime-log.js')
+const { RuntimeLog, metric, running } = require('./support/runtime-log.js')
 
 const ended = (log) => summarize(log.write())
-const running = (log) => summarize(log.write({ pid: process.pid }))
 const gpt = (...figures) => ({ 'gpt-4.1': metric(...figures) })
 const costs = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.estimatedCost]))
 const understated = ({ agents }) =>
@@ -75,6 +74,14 @@ describe("a shutdown's totals", () => {
     assert.match(stdout, /\b2 agents/)
     assert.match(stdout, /ripley( +unknown){4}\n/)
     assert.equal(stdout.match(/unattributed/g).length, 1)
+  })
+
+  test('that are unattributed have a cost in a replay, but no status and no lane', async () => {
+    const file = new RuntimeLog().prompt().delegate('ripley').turn().checkpoint(5).write()
+    const { stdout } = await run(['replay', file, '--speed', '1000'])
+    assert.match(stdout, /unattributed · .*\$0\.0500\n/)
+    assert.doesNotMatch(stdout, /unattributed.*completed/)
+    assert.match((await run(['timeline', file])).stdout, /^(?![^]*unattributed)[^]*ripley/)
   })
 
   test("that are unattributed make a member's cost in another leg a lower bound", async () => {

@@ -124,6 +124,11 @@ describe('in a terminal', needsTmux, () => {
     assert.ok(screen.isRestored())
   })
 
+  test('watch names all the batches that it has shown', async (t) => {
+    const logs = ['credits', 'team'].map((name) => recordings.write(name, scratch()))
+    assert.match(await terminal(t, [BIN, 'watch', ...logs]).shows(/exit 0/), /^Batches credits, team\n/)
+  })
+
   test('replay ends on one table of the last state', async (t) => {
     const screen = terminal(t, [BIN, 'replay', recordings.write('stalls', scratch()), '--speed', '20'])
     const text = await screen.shows(/exit 0/)

@@ -107,8 +107,9 @@ impl Table<'_> {
 
     fn show(&mut self, snapshot: &Snapshot, has_news: bool, is_last: bool) -> Outcome {
         if !self.json {
+            let ended = if self.followers.len() > 1 { "Batches" } else { "Batch" };
             let caption =
-                Line::dim(format!("{} {}", if is_last { "Batch" } else { "Watching" }, snapshot.batch_id));
+                Line::dim(format!("{} {}", if is_last { ended } else { "Watching" }, snapshot.batch_id));
             self.context.frame(&self.view.frame(snapshot, Some(caption), self.context.surface(), is_last))
         } else if has_news {
             self.context.write_json_line(snapshot)

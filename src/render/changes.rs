@@ -27,7 +27,7 @@ pub struct Changes {
 
 #[derive(Default)]
 struct Said {
-    state: Option<(Status, Option<String>, u64)>,
+    state: Option<(Status, Option<String>, u64, Option<f64>)>,
     compacted_at: Option<i64>,
 }
 
@@ -71,7 +71,8 @@ impl Changes {
     fn agent(&mut self, snapshot: &Snapshot, row: &AgentRow, lines: &mut Vec<Line>) {
         let key = (row.session_id.clone(), row.agent_name.clone(), row.subagent_id.clone());
         let said = self.agents.entry(key).or_default();
-        let state = Some((row.status, row.activity.clone(), row.metrics.api_calls));
+        let state =
+            Some((row.status, row.activity.clone(), row.metrics.api_calls, row.metrics.estimated_cost));
         if said.state != state {
             said.state = state;
             lines.extend(Line::flow(phrases(snapshot, row), usize::MAX));
@@ -83,11 +84,13 @@ impl Changes {
 }
 
 fn phrases(snapshot: &Snapshot, row: &AgentRow) -> Vec<Line> {
-    let metrics = &row.metrics;
-    let name = Line::new(Tone::Bold, full_name(row)).with(Tone::Dim, role(row)).with(Tone::Normal, " ");
-    let mut phrases = vec![name.then(&status::line(row.status, paths::activity(snapshot, row).as_deref()))];
+    let metrics = &cost::of_row(row);
+    let name = Line::new(Tone::Bold, full_name(row)).with(Tone::Dim, role(row));
+    let status = status::line(row.status, paths::activity(snapshot, row).as_deref());
+    let mut phrases = vec![if row.is_agent() { name.with(Tone::Normal, " ").then(&status) } else { name }];
     phrases.extend(row.context.map(|context| Line::dim(format!("{} context", percent(context.utilization)))));
-    if metrics.api_calls > 0 {
+    // A checkpoint's credits come without calls.
+    if metrics.api_calls > 0 || metrics.estimated_cost.is_some() {
         let [input, output] =
             [metrics.input_tokens, metrics.output_tokens].map(|number| cost::tokens(number, metrics, count));
         phrases.push(Line::dim(format!("{input} in / {output} out")));

@@ -42,10 +42,10 @@ pub fn waterfall(snapshot: &Snapshot, steps: &[Step], width: usize) -> Vec<Line>
         lines.push(Line::dim("No steps").fit(width));
         return lines;
     }
+    let rows = || snapshot.agents.iter().filter(|row| row.is_agent());
     let label =
         |row: &AgentRow| Line::plain(format!("{} ", status::look(row.status).0)).then(&agents::name(row));
-    let label_width =
-        snapshot.agents.iter().map(|row| label(row).width()).max().unwrap_or(0).min(width / 3) + 2;
+    let label_width = rows().map(|row| label(row).width()).max().unwrap_or(0).min(width / 3) + 2;
     let scale = Scale {
         cells: width.saturating_sub(label_width).max(1) as u64,
         total_ms: snapshot.elapsed_ms.max(1),
@@ -58,7 +58,7 @@ pub fn waterfall(snapshot: &Snapshot, steps: &[Step], width: usize) -> Vec<Line>
     }
     lines.push(Line::default());
     lines.extend(scale.axis().map(|line| Line::spaces(label_width).then(&line)));
-    for row in &snapshot.agents {
+    for row in rows() {
         let steps = by_agent.get(&(&row.session_id, row.subagent_id.as_ref().unwrap_or(&row.agent_name)));
         lines.push(
             label(row)
@@ -159,10 +159,9 @@ fn sums(snapshot: &Snapshot, width: usize) -> Vec<Line> {
         StepKind::Compaction => time.compaction_ms,
         StepKind::Subagent => time.subagents_ms,
     };
-    let kinds: Vec<_> = KINDS
-        .into_iter()
-        .filter(|&kind| snapshot.agents.iter().any(|row| spent(&row.time, kind) > 0))
-        .collect();
+    let rows = || snapshot.agents.iter().filter(|row| row.is_agent());
+    let kinds: Vec<_> =
+        KINDS.into_iter().filter(|&kind| rows().any(|row| spent(&row.time, kind) > 0)).collect();
     let columns = [Column::text("Agent").shrinks_to(8)]
         .into_iter()
         .chain(kinds.iter().map(|&kind| Column::figure(look(kind).1)));
@@ -174,7 +173,7 @@ fn sums(snapshot: &Snapshot, width: usize) -> Vec<Line> {
             let times = Line::flow(times, width.saturating_sub(4)).into_iter();
             [agents::name(row)].into_iter().chain(times.map(|line| Line::spaces(4).then(&line)))
         };
-        return snapshot.agents.iter().flat_map(sentence).collect();
+        return rows().flat_map(sentence).collect();
     }
     let cells = |row: &AgentRow| {
         let times = kinds.iter().map(|&kind| match spent(&row.time, kind) {
@@ -183,7 +182,7 @@ fn sums(snapshot: &Snapshot, width: usize) -> Vec<Line> {
         });
         [agents::name(row)].into_iter().chain(times).collect()
     };
-    lay_out(&columns.collect::<Vec<_>>(), snapshot.agents.iter().map(cells).collect(), width)
+    lay_out(&columns.collect::<Vec<_>>(), rows().map(cells).collect(), width)
 }
 
 /// Never cut, with two spaces between fields: when, how long, who, kind, outcome, what, and what it cost.
