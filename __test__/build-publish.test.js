@@ -11,12 +11,11 @@ const {
   everyCategory,
   featureFile,
   observeBuild,
+  thought,
   validate,
 } = require('./support/build.js')
 const { runJson } = require('./support/command.js')
 const { usage } = require('./support/observer.js')
-
-const thought = (summary, more) => ({ type: 'thinking', category: 'planning', summary, ...more })
 
 test('all twelve categories reach listeners as they were given, with an id, a time and the build', async (t) => {
   const { observer, heard, warnings, log } = observeBuild(t, {})
@@ -148,4 +147,19 @@ test('a bad build option is named', () => {
       message: new RegExp(`\`${name}\``),
     })
   }
+})
+
+test('with the build option, a start is published only after the build has stopped', async (t) => {
+  const { observer, of, warnings } = observeBuild(t)
+  for (const event of ['build_started', 'build_failed', 'build_started']) {
+    observer.publish({ type: 'build_lifecycle', event })
+  }
+  assert.deepEqual(
+    (await of('build_lifecycle')).map(({ event }) => event),
+    ['build_started', 'build_failed', 'build_started'],
+  )
+  assert.deepEqual(
+    warnings.map(({ code }) => code),
+    ['invalid_emission'],
+  )
 })

@@ -36,7 +36,7 @@ impl Batch {
 
     /// `json` is redacted and bounded, or `None` if it could not be read.
     pub fn publish(&mut self, ts: i64, json: Option<&str>) {
-        let draft = match Draft::parse(json.unwrap_or_default()) {
+        let draft = match Draft::parse(json.unwrap_or_default()).and_then(|draft| self.admit(draft)) {
             Ok(draft) => draft,
             Err(problem) => {
                 return self
@@ -55,6 +55,14 @@ impl Batch {
             deriving.deriver.review();
             self.log_derived();
         }
+    }
+
+    /// Listeners have been told of a derived build's start before the harness can publish one.
+    fn admit(&self, draft: Draft) -> Result<Draft, String> {
+        if self.deriving.is_some() && self.state.build.is_second_start(&draft.body) {
+            return Err("the `build` option has sent `build_started`; give the name as `build.name`".into());
+        }
+        Ok(draft)
     }
 
     /// Takes in the feature list and the passing of time. With `is_flush`, waits for a fresh read and holds nothing back.

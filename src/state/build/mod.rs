@@ -85,6 +85,11 @@ impl Build {
         self.count > 0 && self.status == BuildStatus::Running
     }
 
+    pub fn is_second_start(&self, body: &Body) -> bool {
+        self.is_running()
+            && matches!(body, Body::BuildLifecycle(news) if news.event == LifecycleStep::BuildStarted)
+    }
+
     /// Whether an emission has this id already.
     pub fn has_id(&self, id: &str, batch_id: &str) -> bool {
         let number = id.strip_prefix(batch_id).and_then(|rest| rest.strip_prefix(':')?.parse::<u64>().ok());
@@ -134,9 +139,8 @@ impl Build {
         arrival: i64,
     ) {
         let (published, ts) = (*published, parse_time(&emission.timestamp).unwrap_or(arrival));
-        // With the `build` option, the harness's start comes after the derived one.
-        let is_second_start = self.is_running()
-            && matches!(&emission.body, Body::BuildLifecycle(news) if news.event == LifecycleStep::BuildStarted);
+        // A harness that is run again may tell of the start again.
+        let is_second_start = self.is_second_start(&emission.body);
         if self.count == 0 {
             self.id = emission.build_id.clone();
             self.clock.set_running(true, now);
