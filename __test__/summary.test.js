@@ -140,6 +140,7 @@ describe('the gate', () => {
     ['a partial cost', [call(), call({ model: 'home-made' }), IDLE], '--max-cost=9', /cost is partial/],
     ['an empty file', '', '--max-cost=9', /--max-cost: the cost is unknown without any record/],
     ['a damaged line', `${linesOf([call()])}\n{"ts":1,"ty\n`, '--max-cost=9', /in doubt \(1 damaged line\)/],
+    ['a damaged gap', [call(), ['observe.gap', { usage: 3 }]], '--max-cost=9', /in doubt \(1 damaged line\)/],
     ['dropped events', [call(), end('close', 2)], '--max-cost=9', /in doubt \(2 dropped events\)/],
     [
       'a bad token count',

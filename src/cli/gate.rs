@@ -30,7 +30,7 @@ impl Gate {
     pub fn failures(&self, snapshot: &Snapshot, state: &State) -> Vec<String> {
         let asked = |fault| self.fail_on.contains(&fault);
         let checks = [
-            ("--max-cost", self.max_cost.and_then(|limit| overspent(snapshot, limit))),
+            ("--max-cost", self.max_cost.and_then(|limit| overspent(snapshot, state, limit))),
             ("--fail-on error", error(&snapshot.agents).filter(|_| asked(Fault::Error))),
             ("--fail-on crash", crash(snapshot, state).filter(|_| asked(Fault::Crash))),
             ("--fail-on mismatch", mismatch(snapshot).filter(|_| asked(Fault::Mismatch))),
@@ -39,7 +39,7 @@ impl Gate {
     }
 }
 
-fn overspent(snapshot: &Snapshot, limit: f64) -> Option<String> {
+fn overspent(snapshot: &Snapshot, state: &State, limit: f64) -> Option<String> {
     let spend = Spend::of(&snapshot.totals);
     let (marked, shown) = (cost::marked(spend.cost, spend.source), usd(limit));
     let doubt = match spend.cost {
@@ -48,7 +48,7 @@ fn overspent(snapshot: &Snapshot, limit: f64) -> Option<String> {
             return Some(format!("${cost} is above ${limit}"));
         }
         Some(cost) if cost > limit => return Some(format!("{marked} is above {shown}")),
-        _ if spend.is_known() => unread(snapshot)?,
+        _ if spend.is_known() => unread(snapshot, state)?,
         Some(_) => format!("the cost is partial ({marked})"),
         None => "the cost is unknown".into(),
     };
@@ -56,13 +56,13 @@ fn overspent(snapshot: &Snapshot, limit: f64) -> Option<String> {
 }
 
 /// Why the log may lack a call, or some of one's tokens.
-fn unread(snapshot: &Snapshot) -> Option<String> {
+fn unread(snapshot: &Snapshot, state: &State) -> Option<String> {
     let Health { skipped_lines, dropped_events, invalid_usage, .. } = snapshot.health;
     if snapshot.started_at.is_none() {
         return Some("the cost is unknown without any record".into());
     }
     let losses = [
-        (skipped_lines, "damaged line"),
+        (skipped_lines + state.unreadable_records(), "damaged line"),
         (dropped_events, "dropped event"),
         (invalid_usage, "bad token count"),
     ];

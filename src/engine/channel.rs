@@ -2,6 +2,7 @@
 //!
 //! Waking the engine costs the JS thread more than all else that `record()` does. So the engine ticks
 //! while events come, and is woken only from its idle sleep, for every hundredth event, and for urgent ones.
+//! In a burst it naps instead, and is not woken at all.
 
 use std::cell::Cell;
 use std::sync::Arc;

@@ -41,7 +41,7 @@ pub struct Published {
     pub snapshot: Snapshot,
     pub json: String,
     /// Its table, drawn ahead so that the JS thread need not.
-    pub table: Option<(Surface, Frame)>,
+    table: Option<(Surface, Frame)>,
 }
 
 impl Published {
@@ -49,6 +49,10 @@ impl Published {
         let terminal = surface.filter(|surface| surface.size.is_some() && snapshot.state == BatchState::Live);
         let table = terminal.map(|surface| (surface, View::default().frame(&snapshot, None, surface, false)));
         Arc::new(Self { json: json(&snapshot), snapshot, table })
+    }
+
+    pub fn table_for(&self, surface: Surface) -> Option<&Frame> {
+        self.table.as_ref().filter(|(drawn_for, _)| *drawn_for == surface).map(|(_, table)| table)
     }
 }
 
@@ -154,4 +158,30 @@ impl Mailbox {
 
 fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("plain data")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::render::table::Size;
+    use crate::state::tests::Run;
+
+    #[test]
+    fn a_table_is_drawn_ahead_only_for_the_terminal_that_showed_the_last() {
+        let terminal = |columns| Surface { size: Some(Size { columns, rows: 20 }), color: false };
+        let snapshot = Run::default().prompt().call(3).snapshot();
+        let mailbox = Mailbox::new(snapshot.clone(), Box::new(|| {}));
+        let next = |shown_on: Option<Surface>| {
+            let _shown = shown_on.map(|surface| mailbox.take_unshown(surface));
+            mailbox.publish(snapshot.clone(), true);
+            mailbox.latest()
+        };
+
+        let published = next(Some(terminal(80)));
+        let drawn_late = View::default().frame(&snapshot, None, terminal(80), false);
+        assert_eq!(published.table_for(terminal(80)), Some(&drawn_late));
+        assert_eq!(published.table_for(terminal(60)), None);
+        assert_eq!(next(None).table_for(terminal(80)), None);
+        assert_eq!(next(Some(Surface::default())).table_for(Surface::default()), None);
+    }
 }

@@ -148,7 +148,7 @@ impl Interpreter {
         if is_bare {
             self.learn_names(event_type, line);
         }
-        let logged = || serde_json::from_str(line.observe?).ok();
+        let logged = || own::read_stored(line.observe?);
         let extracted = || Facts::extract(event_type, line.data, ts, &self.rules.pricer, 0);
         let has_facts =
             if from_runtime { event_type.has_facts_in_runtime_log() } else { event_type.has_facts() };
@@ -172,8 +172,10 @@ impl Interpreter {
     fn own(&mut self, line: &Envelope) -> Result<Event, NewerFormat> {
         if line.type_name == own::START_TYPE {
             let header: serde_json::Value = serde_json::from_str(line.data).unwrap_or_default();
-            if let Some(version) = header["version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
-                return Err(NewerFormat(version));
+            if let Some(version) =
+                header["version"].as_f64().filter(|&version| version > FORMAT_VERSION as f64)
+            {
+                return Err(NewerFormat(version as u64));
             }
             self.is_ours = true;
             self.is_runtime_copy = header["fromRuntime"] == true;

@@ -18,6 +18,8 @@ use crate::config::{Capture, DEFAULT_SLOW_AFTER_MS};
 pub const FORMAT_VERSION: u64 = 1;
 pub const TYPE_PREFIX: &str = "observe.";
 pub const START_TYPE: &str = "observe.start";
+/// The code of the warning that a damaged record reads as.
+pub const RECORD_UNREADABLE: &str = "record_unreadable";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all_fields = "camelCase")]
@@ -66,7 +68,7 @@ impl Own {
                 _ => return None,
             };
             let message = format!("An `{type_name}` record can't be read, so {outcome}.");
-            Some(Self::Warning(Warning::new("record_unreadable", message)))
+            Some(Self::Warning(Warning::new(RECORD_UNREADABLE, message)))
         })
     }
 

@@ -154,10 +154,7 @@ impl Engine {
         let mut view = self.view.borrow_mut();
         let mut draw = |snapshot, is_last| Cow::Owned(view.frame(snapshot, None, surface, is_last));
         let mut frames: Vec<_> = ended.iter().map(|snapshot| draw(snapshot, true)).collect();
-        frames.push(match &latest.table {
-            Some((drawn_for, table)) if *drawn_for == surface => Cow::Borrowed(table),
-            _ => draw(&latest.snapshot, is_over),
-        });
+        frames.push(latest.table_for(surface).map_or_else(|| draw(&latest.snapshot, is_over), Cow::Borrowed));
         Ok(format!(
             r#"{{"frames":{},"isOver":{is_over}}}"#,
             serde_json::to_string(&frames).expect("plain data")

@@ -113,6 +113,11 @@ impl State {
         Some(&session.who().agent)
     }
 
+    /// How many of the observer's own records were valid JSON, but not what their type says.
+    pub fn unreadable_records(&self) -> u64 {
+        self.warnings.unreadable_records
+    }
+
     fn interrupted(&self) -> impl Iterator<Item = (&Session, i64)> {
         self.sessions.iter().enumerate().filter_map(|(index, session)| {
             let ts = session.interrupted_at?;

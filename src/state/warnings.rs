@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use super::output::{Output, Who};
 use super::snapshot::ContextUse;
 use crate::event::extension::McpStatus;
-use crate::event::own::Warning;
+use crate::event::own::{RECORD_UNREADABLE, Warning};
 use crate::event::record::Quota;
 use crate::event::text::{count, plain};
 use crate::event::usage::Charge;
@@ -17,11 +17,13 @@ const MAX_SUBJECTS: usize = 256;
 #[derive(Default)]
 pub struct Warnings {
     pub kept: VecDeque<Warning>,
+    pub unreadable_records: u64,
     said: BTreeMap<&'static str, BTreeSet<String>>,
 }
 
 impl Warnings {
     pub fn keep(&mut self, warning: Warning) {
+        self.unreadable_records += u64::from(warning.code == RECORD_UNREADABLE);
         if self.kept.len() == MAX_KEPT {
             self.kept.pop_front();
         }

@@ -47,10 +47,10 @@ impl Run {
     pub fn line(&mut self, line: &str) -> &mut Self {
         self.lines.push(line.into());
         let envelope = Envelope::parse(line).unwrap();
-        let Ok(interpreted) = self.interpreter.interpret(&envelope) else { panic!("a newer format") };
-        interpreted.with_record(self.lines.len() as u64, &envelope, |record| {
+        let applied = self.interpreter.interpret(self.lines.len() as u64, &envelope, |record| {
             self.state.apply(record, &mut self.outputs);
         });
+        assert!(applied.is_ok(), "a newer format");
         self
     }
 

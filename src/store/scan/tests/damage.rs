@@ -19,7 +19,7 @@ fn a_clean_line_gives_every_field() {
         timestamp: Some("now".into()),
         agent: Some("Ré".into()),
         session: Some("s".into()),
-        kind: "t".into(),
+        type_name: "t".into(),
         id: Some("i".into()),
         agent_id: Some("sub".into()),
         data: r#"{"a":[1]}"#,
