@@ -62,10 +62,10 @@ fn string_end(json: &[u8], start: usize) -> Option<usize> {
 
 #[inline(never)]
 fn escaped_string_end(json: &[u8], mut at: usize) -> Option<usize> {
-    let (mut escapes, mut checked_to) = (Escapes::default(), 0);
+    let (mut backslashes, mut checked_to) = (Escapes::default(), 0);
     loop {
         let block = Block::at(json, at)?;
-        let (escaped, quotes) = (escapes.of(&block), block.find(b'"'));
+        let (escaped, quotes) = (backslashes.of(&block), block.find(b'"'));
         let ends = quotes & !escaped;
         let within = ends.wrapping_sub(1) & !ends;
         // Nearly every escape is a line feed or a quote.
