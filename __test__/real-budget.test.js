@@ -9,6 +9,7 @@ const { closeAndReread, onRealSdk } = require('./support/sdk.js')
 const files = { 'notes.md': 'Ship on Monday.\n' }
 /** Every call is answered at once, and the price list puts it at $0.0028. */
 const defaults = { usage: { inputTokens: 1000, outputTokens: 100, cacheReadTokens: 0 } }
+const HAND_OFFS = Array.from({ length: 25 }, (_, index) => `Hand off (${index})`)
 
 function scripts(workspace) {
   const read = { tools: [tool('view', { path: workspace.path('notes.md') })] }
@@ -23,6 +24,9 @@ function scripts(workspace) {
     thinker: { prompt: 'Think', steps: [{ say: 'Hm.', waitMs: 600_000 }] },
     sync: { prompt: 'Delegate sync', defaults, steps: [delegate('sync')] },
     background: { prompt: 'Delegate background', defaults, steps: [delegate('background')] },
+    ...Object.fromEntries(
+      HAND_OFFS.map((prompt) => [prompt, { prompt, defaults, steps: [delegate('background')] }]),
+    ),
   }
 }
 
@@ -67,6 +71,16 @@ describe("a budget's abort, on the real SDK", () => {
       observer.record('Ripley', ripley.sessionId, usage())
       await Promise.all([answer, observer.flush()])
     }
+  })
+
+  it('loses no idle event to a stop that finds only a background sub-agent at work', async (t) => {
+    const { observer, spawn } = await start(t, { perAgentTokens: 6 * 1100 })
+    for (const prompt of HAND_OFFS) await (await spawn(prompt)).sendAndWait({ prompt })
+    const subagents = (await observer.close()).agents.filter(({ depth }) => depth > 0)
+    assert.deepEqual(
+      subagents.map(({ status }) => status),
+      HAND_OFFS.map(() => 'aborted'),
+    )
   })
 
   it('stops at the very first priced call, with a runtime that is already warm', async (t) => {

@@ -5,26 +5,46 @@
 // An abort that meets a prompt which the runtime has taken but not begun drops it, and no `session.idle` follows, so
 // `sendAndWait()` would wait out its timeout. The runtime may also swap an abort with a prompt sent just after it.
 // Hence none is sent to a session at rest, and a prompt to it waits until earlier ones have been answered.
+//
+// An abort that meets an idle agent whose sub-agent works on in the background loses the `session.idle` too. So
+// sub-agents are ended first.
+
+/** An abort alone can leave those in the background at work. @param {any} session */
+async function endSubagents(session) {
+  try {
+    await session.rpc.cancelAllBackgroundAgents()
+  } catch {
+    // Older runtimes lack the call.
+  }
+}
 
 class Aborter {
   #isAtRest
+  #mayHaveSubagents
   /** Settles once every abort so far has been answered. @type {Promise<unknown> | undefined} */
   #answered
 
   /** @param {boolean} isAtRest false if the session may be in mid-turn */
   constructor(isAtRest) {
     this.#isAtRest = isAtRest
+    this.#mayHaveSubagents = !isAtRest
   }
 
   /** The engine's word comes late, so this follows the events as the host hears them. @param {any} event */
   hear(event) {
     switch (event?.type) {
       case 'session.idle':
-        if (!event.agentId) this.#isAtRest = true
+        if (event.agentId) break
+        this.#isAtRest = true
+        this.#mayHaveSubagents = false
+        break
+      case 'subagent.started':
+        this.#mayHaveSubagents = true
         break
       case 'user.message':
       case 'assistant.turn_start':
         this.#isAtRest = false
+        if (event.agentId) this.#mayHaveSubagents = true
     }
   }
 
@@ -34,9 +54,9 @@ class Aborter {
    */
   async abort(session) {
     if (this.#isAtRest) return
-    // An abort alone leaves sub-agents in the background at work. Older runtimes lack the call that ends them.
-    const background = async () => session.rpc.cancelAllBackgroundAgents()
-    const calls = [session.abort(), background().catch(() => {})]
+    const calls = this.#mayHaveSubagents
+      ? [endSubagents(session).then(() => this.#isAtRest || session.abort())]
+      : [session.abort(), endSubagents(session)]
     if (!this.#answered) this.#holdPrompts(session)
     this.#answered = Promise.allSettled([this.#answered, ...calls]).then(() => {})
     await Promise.all(calls)
