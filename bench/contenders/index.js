@@ -13,9 +13,9 @@ const path = require('node:path')
  */
 
 /**
- * @typedef {object} Screen where a live table goes
+ * @typedef {object} Screen where a live table goes, with its total as `1,234 input / …`
  * @property {any} stream
- * @property {(apiCalls: number) => void} onFrame called after each frame, with the calls that it counts
+ * @property {() => void} [onSnapshot] a listener for ours
  */
 
 /**
@@ -27,7 +27,7 @@ function ours(capture) {
     const { createObserver } = require('squad-observe')
     const display = screen ? { stream: screen.stream } : false
     const observer = createObserver({ enabled: true, strict: true, dir, batchId: 'bench', capture, display })
-    if (screen) observer.on('snapshot', ({ totals }) => screen.onFrame(totals.apiCalls))
+    if (screen?.onSnapshot) observer.on('snapshot', screen.onSnapshot)
     await observer.flush()
     return {
       file: path.join(dir, 'bench.jsonl'),

@@ -24,14 +24,15 @@ const STATUS = new Map([
  */
 async function open(file, screen) {
   const bus = new EventEmitter()
-  /** @type {Map<string, { name: string, status: string, calls: number, tokens: number, cost: number }>} */
+  /** @type {Map<string, { name: string, status: string, tokens: number, cost: number }>} */
   const agents = new Map()
+  let input = 0
   bus.on('event', (/** @type {Message} */ { agentName, sessionId, event }) => {
     let agent = agents.get(sessionId)
-    if (!agent) agents.set(sessionId, (agent = { name: agentName, status: '', calls: 0, tokens: 0, cost: 0 }))
+    if (!agent) agents.set(sessionId, (agent = { name: agentName, status: '', tokens: 0, cost: 0 }))
     agent.status = STATUS.get(event.type) ?? agent.status
     if (event.type === 'assistant.usage') {
-      agent.calls++
+      input += event.data.inputTokens
       agent.tokens += event.data.inputTokens + event.data.outputTokens
       agent.cost += event.data.cost
     }
@@ -70,10 +71,8 @@ async function open(file, screen) {
       row.tokens.toLocaleString('en-US'),
       `$${row.cost.toFixed(3)}`,
     ])
-    screen?.stream.write(
-      `\x1b[${rows.length}F${cells.map((row) => row.map((cell) => cell.padEnd(20)).join('│')).join('\n')}\n`,
-    )
-    screen?.onFrame(rows.reduce((sum, row) => sum + row.calls, 0))
+    const table = cells.map((row) => row.map((cell) => cell.padEnd(20)).join('│')).join('\n')
+    screen?.stream.write(`\x1b[${rows.length + 1}F${table}\n${input.toLocaleString('en-US')} input / batch\n`)
   }
   const timers = [setInterval(flush, 100), screen && setInterval(draw, 250)]
 
