@@ -50,7 +50,7 @@ impl State {
             self.update(index, at, |session, at| match reason {
                 EndReason::Close => session.stop(at),
                 EndReason::Exit => session.leave(Agent::cut_off, at),
-                EndReason::NextBatch => session.leave(|_| None, at),
+                EndReason::NextBatch => session.leave_for_next_batch(at),
             });
         }
     }

@@ -49,6 +49,8 @@ pub struct Calls {
     pub compactions: VecDeque<CompactionRow>,
     /// The latest call, until it is clear whether its usage came.
     attempt: Option<Attempt>,
+    /// Whether the books were closed on a call that had its usage but not yet its end.
+    is_end_due: bool,
     unpaired: VecDeque<(bool, Option<String>, Tokens)>,
 }
 
@@ -64,6 +66,12 @@ impl Agent {
     /// A call that is under way may have had its usage already, so its end doesn't make it a call without any.
     pub fn join(&mut self, now: i64) {
         self.calls.attempt.get_or_insert(Attempt { start: now, succeeded_at: None, is_charged: true });
+    }
+
+    /// A runtime that announces its calls tells the usage of each, so the next batch will count one that lacks it.
+    pub fn hand_over_call(&mut self) {
+        let Calls { attempt, are_announced, .. } = &mut self.calls;
+        attempt.take_if(|attempt| *are_announced && attempt.succeeded_at.is_some());
     }
 
     pub fn last_call(&self) -> Option<LastCall> {
@@ -90,7 +98,7 @@ impl Calls {
 
     fn begin(&mut self, awaiting: Awaiting, spans: &mut Spans, at: &mut Moment) {
         self.settle(Ending::Done, spans, at);
-        self.awaiting = awaiting;
+        (self.awaiting, self.is_end_due) = (awaiting, false);
         self.attempt = Some(Attempt { start: at.now, succeeded_at: None, is_charged: false });
     }
 
@@ -128,7 +136,8 @@ impl Calls {
     pub fn call_end(&mut self, outcome: CallOutcome, spans: &mut Spans, at: &mut Moment) {
         match outcome {
             CallOutcome::Success => {
-                let unannounced = Attempt { start: at.now, succeeded_at: None, is_charged: false };
+                let is_charged = std::mem::take(&mut self.is_end_due);
+                let unannounced = Attempt { start: at.now, succeeded_at: None, is_charged };
                 self.attempt.get_or_insert(unannounced).succeeded_at = Some(at.now);
                 self.failures = None;
                 self.answered();
@@ -232,8 +241,16 @@ impl Calls {
                 let span = spans.step(SpanKind::Model, self.model_name(), start, at);
                 emit(Span { ending: Ending::Unfinished, ..span }, at);
             }
+            (Some(Attempt { succeeded_at: None, is_charged: true, .. }), _) => self.is_end_due = true,
             _ => {}
         }
+    }
+
+    /// An abort is told at once, so the usage of a call that has succeeded may still follow it.
+    pub fn abort(&mut self, spans: &mut Spans, at: &mut Moment) {
+        let succeeded = self.attempt.take_if(|attempt| attempt.succeeded_at.is_some() && !self.await_totals);
+        self.settle(Ending::Unfinished, spans, at);
+        self.attempt = succeeded;
     }
 
     fn end_retry(&mut self, ending: Ending, spans: &mut Spans, at: &mut Moment) {

@@ -65,7 +65,11 @@ impl Agent {
         if is_left_over || outcome.as_ref().is_some_and(|outcome| *outcome != Outcome::Completed) {
             self.calls.abandon_compaction(&mut self.spans, at);
         }
-        self.calls.settle(Ending::Unfinished, &mut self.spans, at);
+        if outcome == Some(Outcome::Aborted) {
+            self.calls.abort(&mut self.spans, at);
+        } else {
+            self.calls.settle(Ending::Unfinished, &mut self.spans, at);
+        }
         self.calls.failures = None;
         self.tools.abandon_all(&mut self.spans, at);
         (self.hooks.news, self.works_on) = (None, false);
@@ -87,6 +91,14 @@ impl Agent {
         };
         self.spans.close_own(ending, self.task.clone(), at);
         (self.loops, self.tools.recent, self.prompt) = Default::default();
+    }
+
+    /// As `leave`, at the end of its session, after which no usage comes.
+    pub fn leave_for_good(&mut self, outcome: Option<Outcome>, at: &mut Moment) {
+        if outcome == Some(Outcome::Aborted) {
+            self.calls.settle(Ending::Unfinished, &mut self.spans, at);
+        }
+        self.leave(outcome, at);
     }
 
     /// Whether its latest work failed, in this batch or the one before.

@@ -225,9 +225,15 @@ impl Session {
                 (self.interrupted_at, self.was_stopped) = (Some(at.ts()), false);
                 self.interrupted.insert(index);
             }
-            self.update(index, at, |agent, at| agent.leave(outcome, at));
+            self.update(index, at, |agent, at| agent.leave_for_good(outcome, at));
         }
         self.is_open = false;
+    }
+
+    /// Ends its part in this batch, while its agents work on.
+    pub fn leave_for_next_batch(&mut self, at: &mut Moment) {
+        self.agents.iter_mut().for_each(Agent::hand_over_call);
+        self.leave(|_| None, at);
     }
 
     /// Cuts its work off by its coordinator's own choice.

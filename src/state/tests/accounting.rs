@@ -84,6 +84,61 @@ fn a_successful_call_whose_usage_never_comes_is_counted_and_warned_of() {
 }
 
 #[test]
+fn a_call_counts_once_though_the_work_ends_between_its_usage_and_its_end() {
+    let usage = ("assistant.usage", billed_call());
+    let end = ("model.call_finished", json!({"outcome": "success"}));
+    let abort = ("abort", json!({}));
+    let cancel = ("subagent.completed", json!({"cancelled": true}));
+    for (subagent, events) in [
+        (None, [&usage, &abort, &end]),
+        (None, [&end, &abort, &usage]),
+        (None, [&abort, &usage, &end]),
+        (None, [&abort, &end, &usage]),
+        (None, [&usage, &("session.error", json!({})), &end]),
+        (Some("scout"), [&usage, &cancel, &end]),
+        (Some("scout"), [&end, &cancel, &usage]),
+    ] {
+        let mut run = Run::default();
+        run.prompt().spawn("scout").by("Ripley", subagent).begin_call();
+        for (type_name, data) in events {
+            run.event(type_name, data.clone());
+        }
+        run.by("Ripley", None).event("session.idle", json!({"aborted": true}));
+        let totals = run.event("session.shutdown", super::totals_of(1)).snapshot().totals;
+        assert_eq!((totals.api_calls, totals.calls_without_usage), (1, 0), "{events:?}");
+    }
+}
+
+#[test]
+fn a_call_whose_usage_never_comes_is_counted_after_an_abort_too() {
+    let abort = ("abort", json!({}));
+    let shutdown = ("session.shutdown", json!({}));
+    for events in [
+        &[&abort, &("assistant.turn_start", json!({}))][..],
+        &[&abort, &("observe.end", json!({"reason": "close", "losses": {}}))],
+        &[&abort, &shutdown],
+        &[&shutdown],
+    ] {
+        let mut run = Run::default();
+        run.prompt().begin_call().usage().bare("abort");
+        run.prompt().begin_call().event("model.call_finished", json!({"outcome": "success"}));
+        for (type_name, data) in events {
+            run.event(type_name, data.clone());
+        }
+        let totals = run.snapshot().totals;
+        assert_eq!((totals.api_calls, totals.calls_without_usage), (2, 1), "{events:?}");
+    }
+}
+
+#[test]
+fn a_call_whose_usage_falls_in_the_next_batch_is_left_to_that_one() {
+    let mut run = Run::default();
+    run.prompt().call(1).begin_call().event("model.call_finished", json!({"outcome": "success"}));
+    let totals = run.event("observe.end", json!({"reason": "nextBatch", "losses": {}})).snapshot().totals;
+    assert_eq!((totals.api_calls, totals.calls_without_usage), (1, 0));
+}
+
+#[test]
 fn on_a_runtime_that_announces_no_calls_an_answer_without_usage_is_such_a_call() {
     let mut run = Run::default();
     run.prompt()
