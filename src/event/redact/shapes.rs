@@ -65,6 +65,8 @@ pub static SHAPES: &[Shape] = &[
     // GitHub
     shape(&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], Alphanumeric, 16, Anywhere),
     shape(&["github_pat_"], Word, 22, Anywhere),
+    // GitHub's stateless installation tokens: an app's id and a JWT
+    shape(&["ghs_"], Dotted, 36, WordStart),
     // OpenAI, Anthropic, OpenRouter, and the many that copy their prefix
     shape(&["sk-proj-", "sk-svcacct-", "sk-admin-", "sk-ant-", "sk-or-v1-"], Word, 16, WordStart),
     shape(&["sk-ant-api", "sk-ant-oat", "sk-ant-admin"], Word, 20, Anywhere),
@@ -91,6 +93,7 @@ pub static SHAPES: &[Shape] = &[
     shape(&["sk_test_", "rk_test_"], Alphanumeric, 16, WordStart),
     // GitLab
     shape(&["glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-"], Dotted, 20, Anywhere),
+    shape(&["glrtr-", "glagent-", "glsoat-", "glft-", "glimt-", "glwt-", "glffct-"], Dotted, 20, Anywhere),
     // DigitalOcean, Shopify, Databricks, Supabase
     shape(&["dop_v1_", "doo_v1_", "shpat_", "shpss_", "dapi", "sbp_"], Hex, 32, WordStart),
     // SendGrid, Vault
