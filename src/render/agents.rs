@@ -145,7 +145,7 @@ fn choose(agents: &[AgentRow], mut room: usize) -> Vec<bool> {
         lineage.push(index);
     }
     let mut order: Vec<usize> = (0..agents.len()).rev().collect();
-    order.order_by_key(|&index| Urgency::of(agents[index].status));
+    order.order_by_key(|&index| Urgency::of(&agents[index]));
     let mut is_shown = vec![false; agents.len()];
     for index in order {
         if room == 0 {
@@ -169,11 +169,13 @@ enum Urgency {
     Stopped,
     Waiting,
     Completed,
+    Unattributed,
 }
 
 impl Urgency {
-    fn of(status: Status) -> Self {
-        match status {
+    fn of(row: &AgentRow) -> Self {
+        match row.status {
+            _ if !row.is_agent() => Self::Unattributed,
             Status::Permission | Status::UserInput => Self::Blocked,
             Status::Failed => Self::Failed,
             Status::Aborted | Status::Interrupted => Self::Stopped,
@@ -191,6 +193,7 @@ impl Urgency {
             Self::Stopped => "stopped",
             Self::Waiting => "waiting",
             Self::Completed => "completed",
+            Self::Unattributed => "unattributed",
         }
     }
 }
@@ -198,7 +201,7 @@ impl Urgency {
 /// `… 12 more: 2 working, 10 completed`
 fn left_out<'a>(rows: impl Iterator<Item = &'a AgentRow>) -> Line {
     let mut tally: BTreeMap<Urgency, u64> = BTreeMap::new();
-    rows.for_each(|row| *tally.entry(Urgency::of(row.status)).or_default() += 1);
+    rows.for_each(|row| *tally.entry(Urgency::of(row)).or_default() += 1);
     if let (1, Some((kind, number))) = (tally.len(), tally.first_key_value()) {
         return Line::dim(format!("… {} more {}", count(*number), kind.word()));
     }

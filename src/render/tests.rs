@@ -12,7 +12,7 @@ use crate::event::usage::PriceSource;
 use crate::state::budget::{BudgetLevel, BudgetRow, BudgetUnit};
 use crate::state::metrics::{CostSource, Metrics};
 use crate::state::snapshot::{
-    AgentRow, Cause, CompactionRow, ContextUse, Diagnostic, Snapshot, Status, TimeSplit,
+    AgentRow, Cause, CompactionRow, ContextUse, Diagnostic, Snapshot, Status, TimeSplit, UNATTRIBUTED,
 };
 use crate::state::steps::{Step, StepKind};
 
@@ -176,6 +176,14 @@ fn of_more_agents_than_rows_those_that_need_a_look_are_shown_below_their_parents
     agents[3].status = Status::Failed;
     (agents[8].status, agents[8].depth) = (Status::UserInput, 1);
     insta::assert_snapshot!("crowd", shown(&batch(agents), 80, 10));
+}
+
+#[test]
+fn unattributed_usage_is_not_counted_among_the_completed_agents_left_out() {
+    let mut agents = vec![agent("Ash", Status::Completed, None, 1000); 20];
+    (agents[1].subagent_id, agents[1].depth) = (Some(UNATTRIBUTED.into()), 1);
+    let table = shown(&batch(agents), 80, 10);
+    assert!(table.contains(" completed, 1 unattributed\n"), "{table}");
 }
 
 #[test]
