@@ -1,35 +1,19 @@
-//! Coverage-guided fuzzing of the two places that take bytes on trust from nobody: the tape and the reader.
-//! The product is a `cdylib`, which can't be linked to, so its lower layers are compiled in again.
-#![no_main]
+//! Coverage-guided fuzzing of the two places that take untrusted bytes: the tape and the reader.
 
-#[path = "../src"]
-#[allow(dead_code, unused_imports, reason = "the layers above use the rest")]
-mod product {
-    pub mod config;
-    pub mod event;
-    pub mod order;
-    pub mod state;
-    pub mod store;
-}
+#![no_main]
 
 use std::io::Cursor;
 use std::sync::LazyLock;
 
-use product::{config, event, order, state, store};
+use observe_capture::tape::{Tape, Units};
+use observe_config::Capture;
+use observe_json::Envelope;
+use observe_sources::recapture::Recapturer;
+use observe_sources::{Recorder, Rules, reads_payload};
+use observe_store::reader::{Reading, Records};
+use observe_store::scan::Scanner;
 
-use crate::config::Capture;
-use crate::event::capture::Capturer;
-use crate::event::envelope::Envelope;
-use crate::event::interpret::Rules;
-use crate::event::price::Pricer;
-use crate::event::recapture::Recapturer;
-use crate::event::redact::Redactor;
-use crate::event::tape::{Tape, Units};
-use crate::store::reader::{Reading, Records};
-use crate::store::scan::Scanner;
-
-static RULES: LazyLock<Rules> =
-    LazyLock::new(|| Rules { redactor: Redactor::new(&[], []).unwrap(), pricer: Pricer::default() });
+static RULES: LazyLock<Rules> = LazyLock::new(Rules::built_in);
 static IS_TAPE: LazyLock<bool> =
     LazyLock::new(|| std::env::var("FUZZ_TARGET").is_ok_and(|name| name == "tape"));
 
@@ -61,16 +45,15 @@ fn tape(bytes: &[u8]) {
     }
     assert!(str::from_utf8(tape.text().as_bytes()).is_ok());
     for capture in [Capture::Metadata, Capture::Standard, Capture::Full] {
-        let mut capturer = Capturer::new(capture, RULES.clone());
+        let mut recorder = Recorder::new(capture, &RULES);
         for key in
             ["id", "agentId", "ts", "model", "inputTokens", "password", "toolName", "arguments", "result"]
         {
-            capturer.define_key(key);
+            recorder.capturer.define_key(key);
         }
-        let mut line = Vec::new();
-        match capturer.write(0, &tape, None, &mut line) {
-            Ok(_) => assert_lines(&line),
-            Err(_) => assert!(line.is_empty()),
+        if recorder.write(0, &tape, None).is_ok() {
+            assert_lines(recorder.capturer.bytes());
+            recorder.read(1, |_| ());
         }
     }
 }
@@ -78,14 +61,13 @@ fn tape(bytes: &[u8]) {
 /// Any bytes give a summary or an error, and a copy of what they hold is valid.
 fn reader(bytes: &[u8]) {
     let scanner = || Scanner::from_reader("fuzz", Box::new(Cursor::new(bytes.to_vec())));
-    let records = Records::new("fuzz", scanner().skim(event::adapter::is_read), RULES.clone());
-    if let Ok(summary) = Reading::new(records, None).summarize(|_, _| true) {
+    if let Ok(summary) = Reading::new(scanner().skim(reads_payload), &RULES, None).summarize(|_, _| true) {
         summary.to_json();
     }
 
-    let mut records = Records::new("fuzz", scanner(), RULES.clone());
-    let (mut recapturer, mut copy) = (Recapturer::new(Capture::Standard, RULES.clone()), Vec::new());
-    while let Ok(Some(())) = records.next(|record, line| recapturer.write(record, line, &mut copy)) {}
+    let mut records = Records::new(scanner(), &RULES);
+    let (mut recapturer, mut copy) = (Recapturer::new(Capture::Standard, &RULES), Vec::new());
+    while let Ok(Some(())) = records.next(|records, line| recapturer.write(&records[0], line, &mut copy)) {}
     assert_lines(&copy);
 }
 

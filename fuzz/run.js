@@ -56,12 +56,14 @@ const corpus = path.join(root, 'target', 'fuzz', target)
 fs.mkdirSync(corpus, { recursive: true })
 SEEDS[target]().forEach((seed, index) => fs.writeFileSync(path.join(corpus, `seed-${index}`), seed))
 
-run('cargo', ['rustc', '--example', 'fuzz', '--features', 'fuzz', '--', ...FLAGS], { cwd: root })
-run(
-  path.join(root, 'target', 'debug', 'examples', 'fuzz'),
-  [corpus, `-max_total_time=${seconds}`, '-timeout=20'],
-  {
-    cwd: path.dirname(corpus),
-    env: { ...process.env, FUZZ_TARGET: target },
-  },
-)
+// The flags must reach every crate of the product. Naming a target keeps them from build scripts.
+const host = spawnSync('rustc', ['--print=host-tuple'], { encoding: 'utf8' }).stdout.trim()
+const built = path.join(root, 'target', 'fuzz', 'build')
+run('cargo', ['build', '--package=observe-fuzz', `--target=${host}`, `--target-dir=${built}`], {
+  cwd: root,
+  env: { ...process.env, RUSTFLAGS: FLAGS.join(' ') },
+})
+run(path.join(built, host, 'debug', 'fuzz'), [corpus, `-max_total_time=${seconds}`, '-timeout=20'], {
+  cwd: path.dirname(corpus),
+  env: { ...process.env, FUZZ_TARGET: target },
+})

@@ -1,6 +1,6 @@
 'use strict'
 
-// Checks the arguments that never reach the binary, which checks all others in the same words.
+// Checks the arguments that are not passed to the binary. The errors are worded like the binary's own.
 
 /** @param {unknown} value @returns {value is Record<string, any>} */
 function isObject(value) {

@@ -4,7 +4,7 @@
 export declare class Engine {
   /** `bell` is called whenever there is something to pull. */
   constructor(options: string, host: string, bell: () => void)
-  /** By event type: which keys the encoder leaves out, and whether the event is urgent. */
+  /** By event type: which keys the encoder leaves out, whether the event is urgent, and what it signals. */
   encoderHints(): string
   /** Whether a budget may ask for a session to be stopped. */
   canAbort(): boolean

@@ -21,18 +21,18 @@ function terminalJson() {
   })
 }
 
-/** The two streams, with a line of progress that gives way to whatever comes next. */
+/** Standard output and error, with a progress line that is erased before any other output. */
 class Screen {
   #showsProgress = false
   #onError
   /** Paints the frames, from the first on. @type {InstanceType<typeof Terminal> | undefined} */
   #terminal
 
-  /** @param {(error: NodeJS.ErrnoException) => void} onError Told when standard output fails. */
+  /** @param {(error: NodeJS.ErrnoException) => void} onError Called when standard output fails. */
   constructor(onError) {
     this.#onError = onError
     stdout.on('error', onError)
-    // A result is still worth writing when the notes on it can't be.
+    // A broken standard error must not stop the result from reaching standard output.
     stderr.on('error', () => {})
   }
 
@@ -66,7 +66,7 @@ class Screen {
 }
 
 /**
- * Joins runs of output into one write each, and keeps only the last of a run of progress.
+ * Joins consecutive output for one stream into one write, and keeps only the last of consecutive progress items.
  * @param {import('./work.js').Item[]} items
  */
 function merged(items) {
@@ -87,7 +87,7 @@ function merged(items) {
 async function main(args) {
   const stop = new AbortController()
   const screen = new Screen((error) => stop.abort(error))
-  /** @type {((value?: unknown) => void) | undefined} Gives up on a write that a full pipe holds. */
+  /** @type {((value?: unknown) => void) | undefined} Stops waiting for a write to a full pipe. */
   let skip
   stop.signal.addEventListener('abort', () => skip?.())
   for (const name of SIGNALS) process.once(name, () => stop.abort(name))
@@ -109,7 +109,7 @@ async function main(args) {
     }
   } catch (/** @type {any} */ reason) {
     screen.restore()
-    // By the signal itself, so that a shell's loop ends too.
+    // Die by the signal, not with an exit code, so that a shell loop that runs the command stops too.
     if (SIGNALS.includes(reason)) process.kill(process.pid, reason)
     else if (!['EPIPE', 'ECONNRESET', 'EOF'].includes(reason.code)) {
       process.exitCode = 1

@@ -13,7 +13,7 @@ const MAX_TAIL = 4096
 
 class CursorLine {
   isEmpty = true
-  /** The columns written since the line began, at least and at most. */
+  /** Lower and upper bounds of the columns written since the line began. Some characters' widths are uncertain. */
   #least = 0
   #most = 0
   #hasWide = false
@@ -37,7 +37,8 @@ class CursorLine {
   }
 
   /**
-   * Past the last column the cursor can't be moved and put back: the next character would overwrite one.
+   * Whether the text may exactly fill its row. Moving the cursor away and back would then make the next character
+   * overwrite the last one instead of wrapping.
    * @param {number} columns
    */
   mayBeAtEdge(columns) {
@@ -47,7 +48,7 @@ class CursorLine {
   }
 }
 
-/** At least and at most. Only the commonest characters are known exactly. @param {string} character */
+/** A character's least and greatest width. Only the commonest are known exactly. @param {string} character */
 function columnsOf(character) {
   if (NARROW.test(character)) return /** @type {const} */ ([1, 1])
   if (WIDE.test(character)) return /** @type {const} */ ([2, 2])

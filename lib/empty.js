@@ -1,6 +1,6 @@
 'use strict'
 
-// What a disabled observer gives, without the binary. The types hold these to the engine's shapes.
+// What a disabled observer returns, without loading the binary. The type check keeps these in step with the engine.
 
 /** @returns {import('../index.js').Snapshot} */
 function emptySnapshot() {

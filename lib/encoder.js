@@ -1,6 +1,6 @@
 'use strict'
 
-// Writes an event as a tape, whose format is in src/event/tape/mod.rs. This is the hot path: it
+// Writes an event as a tape, whose format is in crates/capture/src/tape/mod.rs. This is the hot path: it
 // takes plain JSON data only, and throws at anything else for `sanitize` to deal with.
 
 const { Cut, MAX_DEPTH, MAX_TEXT, MAX_VALUES } = require('./sanitize.js')
@@ -26,10 +26,10 @@ const MAX_KEY_LENGTH = 64
 
 /** The flag for a text that doesn't fit in a byte a character. */
 const WIDE = 8
-/** V8 answers without a search for a string that it holds in single bytes, as it does most. */
+/** V8 tests this without a scan if it stores the string in one byte a character, as it does most strings. */
 const WIDE_CHARACTER = /[\u0100-\uffff]/
 
-const UNUSUAL = new Error('not plain JSON data')
+const NOT_PLAIN = new Error('not plain JSON data')
 const { getPrototypeOf, prototype: objectPrototype } = Object
 const { hasOwnProperty } = objectPrototype
 const { isArray, prototype: arrayPrototype } = Array
@@ -39,15 +39,15 @@ const words = new Uint32Array(MAX_WORDS)
 const float = new Float64Array(1)
 const floatWords = new Uint32Array(float.buffer)
 
-/** Keys by number. Every engine in this thread is told of each before it meets it. */
+/** Object keys by id. A recorder sends each new key to its engine before the first tape that uses it. */
 const keys = /** @type {string[]} */ ([])
 const keyIds = /** @type {Map<string, number>} */ (new Map())
-/** The key that last followed each key in events of a shape. Shapes repeat, so this saves most look-ups. */
+/** Predicts the next key's id from the previous key and `shape`. Events repeat, so this saves most map look-ups. */
 const successors = new Uint16Array(MAX_KEYS)
 
 let end = 0
 let previousKey = 0
-/** Tells most event types apart, which is enough for a guess. */
+/** A cheap hash of the event's type. A collision only costs a wrong prediction in `successors`. */
 let shape = 0
 
 // Each `put` takes the text so far, and returns it with its own strings added.
@@ -98,7 +98,7 @@ function putValue(text, value, depth) {
   } else if (typeof value === 'object') {
     return putContainer(text, value, depth, undefined)
   } else {
-    throw UNUSUAL
+    throw NOT_PLAIN
   }
   return text
 }
@@ -108,7 +108,7 @@ function putValue(text, value, depth) {
  * @param {readonly string[] | undefined} skip keys to leave out
  */
 function putContainer(text, value, depth, skip) {
-  if (depth > MAX_DEPTH) throw UNUSUAL
+  if (depth > MAX_DEPTH) throw NOT_PLAIN
   const prototype = getPrototypeOf(value)
   if (prototype === objectPrototype || prototype === null) {
     words[end++] = OBJECT
@@ -116,20 +116,20 @@ function putContainer(text, value, depth, skip) {
       if (!hasOwnProperty.call(value, key) || (skip !== undefined && skip.includes(key))) continue
       const field = value[key]
       if (field !== undefined) text = putValue(putKey(text, key), field, depth + 1)
-      if (end > MAX_WORDS) throw UNUSUAL
+      if (end > MAX_WORDS) throw NOT_PLAIN
     }
   } else if (prototype === arrayPrototype && isArray(value) && !('toJSON' in value)) {
     words[end++] = ARRAY
     for (let index = 0; index < value.length; index++) {
       text = putValue(text, value[index], depth + 1)
-      if (end > MAX_WORDS) throw UNUSUAL
+      if (end > MAX_WORDS) throw NOT_PLAIN
     }
   } else if (value instanceof Cut) {
     words[end++] = (value.head.length << 4) | CUT
     words[end++] = value.length
     return text + value.head
   } else {
-    throw UNUSUAL
+    throw NOT_PLAIN
   }
   words[end++] = END
   return text
@@ -143,7 +143,7 @@ function putContainer(text, value, depth, skip) {
  */
 function encode(agent, session, type, event, skip, flags) {
   const prototype = getPrototypeOf(event)
-  if (prototype !== objectPrototype && prototype !== null) throw UNUSUAL
+  if (prototype !== objectPrototype && prototype !== null) throw NOT_PLAIN
   end = HEADER_WORDS
   previousKey = 0
   shape = type.length * 211
@@ -152,7 +152,7 @@ function encode(agent, session, type, event, skip, flags) {
   words[end++] = OBJECT
   for (const key in event) {
     if (key === 'type' || !hasOwnProperty.call(event, key)) continue
-    // An event of Squad's has its payload's keys here.
+    // Squad's own events have their payload's keys at the top level, so `skip` applies here too.
     if (skip !== undefined && skip.includes(key)) continue
     const field = event[key]
     if (key === 'data') data = field
@@ -163,7 +163,7 @@ function encode(agent, session, type, event, skip, flags) {
   else if (typeof data === 'object' && data !== null) text = putContainer(text, data, 1, skip)
   else text = putValue(text, data, 1)
 
-  if (end > MAX_WORDS || text.length > MAX_TEXT) throw UNUSUAL
+  if (end > MAX_WORDS || text.length > MAX_TEXT) throw NOT_PLAIN
   words[0] = end
   words[1] = text.length
   words[2] = WIDE_CHARACTER.test(text) ? flags | WIDE : flags

@@ -1,7 +1,7 @@
 // Written from the Rust types by `UPDATE=1 cargo test`. Do not edit.
 
 /**
- * What is left out is as for every other agent.
+ * One agent's overrides. A setting that is left out is the same as for every other agent.
  */
 export type AgentBudgetOptions = { perAgentUsd?: number, perAgentTokens?: number, warnAt?: number, action?: BudgetAction, };
 
@@ -173,7 +173,7 @@ export type BuildPhase = "orienting" | "environment" | "verifying" | "fixing" | 
 export type BuildProgress = { completed: number, total: number, percentComplete: Amount, };
 
 /**
- * A build at one moment. It grows with the feature list, and with nothing else.
+ * A build at one moment. Only the feature list can make it large.
  */
 export type BuildSnapshot = { buildId: string, name: string | null, status: BuildStatus,
 /**
@@ -189,11 +189,11 @@ currentWork: CurrentWork,
  */
 estimatedCost: number | null, costSource: CostSource, maxIterations: number | null, phase: BuildPhase | null, features: Array<FeatureRow>,
 /**
- * The latest 50 things worth telling, oldest first.
+ * The latest 50 entries of the activity feed, oldest first.
  */
 feed: Array<FeedRow>,
 /**
- * Up to ten problems, each as it last stood, oldest first.
+ * Up to ten problems, each in its latest state, oldest first.
  */
 errors: Array<ProblemRow>,
 /**
@@ -212,7 +212,7 @@ export type BuildStatus = "running" | "paused" | "completed" | "failed" | "cance
 
 export type BuildTiming = {
 /**
- * Without pauses, and without the time in which no process ran.
+ * Excludes pauses, and the time in which no process ran.
  */
 elapsed: Amount, estimatedRemaining?: Amount, averageFeatureDuration?: Amount, currentPace?: BuildPace, };
 
@@ -402,7 +402,7 @@ subagentName: string | null, cause: Cause, message: string,
  */
 clearedAt: number | null,
 /**
- * The whole length of the wait that it tells of, once that is over.
+ * The whole length of the wait that it is about, once that is over.
  */
 waitedMs: number | null,
 /**
@@ -441,7 +441,7 @@ observed: number,
 reported: number, };
 
 /**
- * One piece of news about a build. `type` tells the twelve categories apart.
+ * One report about a build. `type` tells the twelve categories apart.
  */
 export type Emission = {
 /**
@@ -523,7 +523,7 @@ export type ErrorSeverity = "warning" | "error" | "fatal";
 export type ErrorSource = "agent" | "tool" | "sandbox" | "api";
 
 /**
- * Where a batch is sent. Nothing is, unless it is named here.
+ * Where a batch is sent. Nothing is sent to a destination that is not named here.
  */
 export type ExportOptions = {
 /**
@@ -567,7 +567,7 @@ export type FeatureCategory = "functional" | "style";
 export type FeatureDetails = { category: FeatureCategory, description: string, steps: Array<string>, };
 
 /**
- * News of one feature, the unit of progress.
+ * A change to one feature, the unit of progress.
  */
 export type FeatureFields = { event: FeatureStep,
 /**
@@ -654,7 +654,7 @@ undeliveredWebhook: number, };
 
 export type HookRow = {
 /**
- * Such as `preToolUse`.
+ * The runtime's name for the point at which it runs.
  */
 name: string, runs: number, failures: number, totalMs: number, };
 
@@ -677,7 +677,7 @@ sessionId: string, agentName: string, ts: number, };
  */
 export type IterationFields = { event: IterationStep, sessionNumber: number,
 /**
- * Within its session.
+ * Counted within its session.
  */
 iterationNumber: number,
 /**
@@ -784,7 +784,7 @@ compression?: Compression,
  */
 resource?: { [key in string]: string },
 /**
- * The W3C trace context to hang each batch under. Default: the `TRACEPARENT` variable.
+ * The W3C trace context of each batch's parent span. Default: the `TRACEPARENT` variable.
  */
 traceparent?: string,
 /**
@@ -908,7 +908,7 @@ ended: SessionEnd | null, validation: Validation,
  */
 shutdown: ShutdownRow | null,
 /**
- * Once a session has any hook, the runtime tells of a run at every point where one could be.
+ * Once a session has any hook, the runtime reports a run at every point where a hook could be set.
  */
 hooks: Array<HookRow>, deniedCalls: number,
 /**
@@ -1111,7 +1111,7 @@ export type TimeSplit = { modelMs: number, toolsMs: number, peopleMs: number, re
 subagentsMs: number, otherMs: number, };
 
 /**
- * A tool call. Any name of a tool will do.
+ * A tool call. `tool` may be any name.
  */
 export type ToolFields = { event: ToolStep, toolUseId: Identifier, tool: Identifier, input: ToolInput, metadata?: ToolMetadata, };
 
@@ -1134,7 +1134,7 @@ reason: string | null,
 differences: Array<Difference>, };
 
 /**
- * In order of weight: a session gets the gravest status of its legs.
+ * From the mildest to the worst. A session that was resumed gets the worst status of its parts.
  */
 export type ValidationStatus = "unavailable" | "match" | "incomplete" | "mismatch";
 

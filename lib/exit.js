@@ -3,7 +3,7 @@
 // Ends each open observer's batch when the process or worker ends. They share one `exit` listener,
 // which exists only while there is one. A library installs no signal handlers.
 
-/** Marks our listener, so that two copies of this package don't leapfrog for ever. */
+/** Marks our listener, so that two copies of this package don't keep moving behind each other's. */
 const OURS = Symbol.for('squad-observe.exit')
 
 /** @type {Set<() => void>} */

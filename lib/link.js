@@ -1,6 +1,7 @@
 'use strict'
 
-// The link to a running engine: requests go out with a ticket, and notes and answers are pulled in.
+// The link to a running engine. A request carries a number, its ticket, which comes back with the answer. The engine
+// calls a callback, the bell, when there is something to pull: see src/engine/mailbox.rs.
 
 const { clearTimeout, setTimeout } = require('node:timers')
 const { emptySummary } = require('./empty.js')
@@ -17,10 +18,10 @@ const ANSWER_LIMIT_MS = 15_000
 /** @typedef {import('../index.js').Summary} Summary */
 
 /**
- * @typedef {object} Audience
+ * @typedef {object} Callbacks
  * @property {(name: string, value: unknown) => void} onNote
- * @property {(warning: import('./engine.js').Warning) => void} onExitWarning one that is heard as the process ends
- * @property {() => void} onSnapshot there is a new one
+ * @property {(warning: import('./engine.js').Warning) => void} onExitWarning a warning pulled as the process exits
+ * @property {() => void} onSnapshot a new snapshot is ready
  * @property {() => boolean} isWatching whether anyone wants snapshots
  * @property {() => void} onEnd the last batch has been closed, by `close` or because the process is ending
  */
@@ -28,7 +29,7 @@ const ANSWER_LIMIT_MS = 15_000
 class Link {
   engine
   recorder
-  #audience
+  #callbacks
   /** @type {Map<number, (answer?: any) => void>} */
   #awaited = new Map()
   #lastTicket = CLOSE_TICKET
@@ -38,28 +39,28 @@ class Link {
   /**
    * @param {typeof import('./binding.js')} binding
    * @param {object} options
-   * @param {Audience} audience
+   * @param {Callbacks} callbacks
    */
-  constructor(binding, options, audience) {
+  constructor(binding, options, callbacks) {
     try {
       this.engine = new binding.Engine(optionsJson(options), hostJson(), Link.#bell(new WeakRef(this)))
     } catch (error) {
       throw publicError(error)
     }
     this.recorder = new Recorder(this.engine)
-    this.#audience = audience
+    this.#callbacks = callbacks
     this.#cancelAtExit = atExit(() => {
       this.engine.closeForExit()
-      // The bell rings no more, and a short program may not have heard it once.
+      // An exiting process runs no more callbacks, and a short program may never have pulled its warnings.
       const { notes } = JSON.parse(this.engine.pull())
-      for (const { name, value } of notes) if (name === 'warning') audience.onExitWarning(value)
-      audience.onEnd()
+      for (const { name, value } of notes) if (name === 'warning') callbacks.onExitWarning(value)
+      callbacks.onEnd()
     })
   }
 
   /**
-   * The engine holds its bell for as long as it lives, so a strong hold here would keep both for ever.
-   * Until the link is closed, its exit hook holds it.
+   * The engine holds this callback for as long as it lives, so a strong reference to the link would keep both from
+   * being collected. Until the link is closed, its exit hook keeps it alive.
    * @param {WeakRef<Link>} reference
    */
   static #bell(reference) {
@@ -87,12 +88,12 @@ class Link {
   /** @returns {Promise<Summary>} */
   async close() {
     const summary = await this.#ask(CLOSE_TICKET, () => this.engine.close())
-    // Those who watch end on the last state, and still get no two snapshots close together.
+    // Listeners get the final snapshot, but no sooner than the usual interval after the one before.
     const wait = this.#announcedAt + SNAPSHOT_INTERVAL_MS - performance.now()
-    if (wait > 0 && this.#audience.isWatching()) await new Promise((resolve) => setTimeout(resolve, wait + 1))
+    if (wait > 0 && this.#callbacks.isWatching()) await new Promise((done) => setTimeout(done, wait + 1))
     this.#cancelAtExit()
-    this.#audience.onEnd()
-    this.#audience.onSnapshot()
+    this.#callbacks.onEnd()
+    this.#callbacks.onSnapshot()
     return summary ?? this.#lastKnown()
   }
 
@@ -131,10 +132,10 @@ class Link {
     const { notes, hasSnapshot } = JSON.parse(this.engine.pull())
     if (hasSnapshot) {
       this.#announcedAt = performance.now()
-      this.#audience.onSnapshot()
+      this.#callbacks.onSnapshot()
     }
     for (const { name, ticket, value } of notes) {
-      if (name) this.#audience.onNote(name, value)
+      if (name) this.#callbacks.onNote(name, value)
       else this.#awaited.get(ticket)?.(value)
     }
   }

@@ -1,6 +1,6 @@
 'use strict'
 
-// The library side of the commands. The binary does the work on a thread of its own, and this hands on what it sends.
+// The library's functions for stored logs. The binary works on a thread of its own, and these pass on its results.
 
 const { checkOption, checkOptions, checkedSignal, pathOf } = require('./arguments.js')
 const { hostJson, optionsJson, publicError } = require('./marshal.js')
@@ -69,7 +69,7 @@ async function* replay(log, options = {}) {
 async function* run(start, signal) {
   const binding = loadBinding()
   try {
-    // These functions have no listeners, and a mistake in the file may cost them its patterns.
+    // These functions have no `warning` listeners, and a bad config file may mean that its redaction patterns are lost.
     for (const message of binding.configProblems(hostJson())) warnings.give({ code: 'bad_config', message })
     yield* itemGroups((bell) => start(binding, bell), signal)
   } catch (error) {

@@ -3,7 +3,7 @@
 // Options and the process's surroundings, as the JSON text that the binary takes.
 
 /**
- * A value that JSON would drop or turn to null is kept in some form, so that the engine's error names its option.
+ * A value that JSON would drop or turn to null is kept in some form, so that the engine can refuse it by option name.
  * @param {object} options
  */
 function optionsJson(options) {

@@ -17,7 +17,7 @@ function loadBinding() {
   try {
     return (binding ??= findAndLoad())
   } catch (cause) {
-    // Node gives each module its file's name, and a bundler's stand-in for `module` has none.
+    // Node sets `module.filename` and bundlers don't, so its absence means that this code was bundled.
     if ('filename' in module) throw cause
     throw unavailable(
       'it was bundled into another file, where its binary is out of reach.',
@@ -99,7 +99,7 @@ function load(file, remedy) {
   return loaded
 }
 
-/** For the failures that no reinstalling would mend. @param {any} error */
+/** The remedy for the failures that reinstalling would not fix. @param {any} error */
 function howToAllow({ code, message }) {
   if (code === 'ERR_DLOPEN_DISABLED')
     return 'Run Node without --no-addons, or give --permission --allow-addons.'

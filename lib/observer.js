@@ -5,7 +5,7 @@
 const { checkOption, checkOptions, isObject } = require('./arguments.js')
 const { emptySnapshot, emptySummary } = require('./empty.js')
 const { Listeners, describe } = require('./listeners.js')
-const { Sessions } = require('./sessions.js')
+const { Sessions } = require('./sources/copilot/sessions.js')
 const { ProcessWarnings } = require('./warnings.js')
 
 /** @typedef {import('../index.js').Summary} Summary */
@@ -46,6 +46,7 @@ class Observer {
     loggedId: (session) => this.#link?.engine.loggedId(String(session)),
     warn: (code, message) => this.#warn(code, message),
     record: (agent, session, event) => this.record(agent, session, event),
+    signalOf: (type) => this.#recorder?.signalOf(type) ?? null,
     baseline: (agent, session, metrics) =>
       this.#link?.engine.baseline(String(agent), session, JSON.stringify(metrics)),
     workspace: (agent, session, metadata) =>

@@ -1,6 +1,6 @@
 'use strict'
 
-// Takes anything, sends the engine what can be made of it, and never throws.
+// Encodes events and sends them to the engine. It accepts any value and never throws: a bad one is counted as refused.
 
 const { encode, keys, words } = require('./encoder.js')
 const { sanitize } = require('./sanitize.js')
@@ -8,17 +8,18 @@ const { sanitize } = require('./sanitize.js')
 const URGENT = 1
 const ALTERED = 2
 const EMISSION = 4
-/** The engine keeps less of a name than this. */
+/** Longer names are cut here, which loses nothing: the engine cuts them shorter still. */
 const MAX_NAME = 8192
 /** A getter that records an event each time that it is read would otherwise never end. */
 const MAX_NESTED = 100
 
-/** @typedef {{ skip: string[] | undefined, flags: number }} Hint */
+/** @typedef {'work' | 'subagent' | 'idle' | null} Signal */
+/** @typedef {{ skip: string[] | undefined, flags: number, signal: Signal }} Hint */
 
 /** @type {Hint} */
-const NO_HINT = { skip: undefined, flags: 0 }
+const NO_HINT = { skip: undefined, flags: 0, signal: null }
 
-/** There is one tape, so an event that a getter records meanwhile has to wait its turn. */
+/** The encoder has one buffer, so an event that a getter records during encoding waits in `nested`. */
 let isEncoding = false
 /** @type {(() => void)[]} */
 const nested = []
@@ -34,9 +35,14 @@ class Recorder {
   constructor(engine) {
     this.#engine = engine
     this.#send = engine.sender(words)
-    for (const [type, { skip, urgent }] of Object.entries(JSON.parse(engine.encoderHints()))) {
-      this.#hints.set(type, { skip: skip.length > 0 ? skip : undefined, flags: urgent ? URGENT : 0 })
+    for (const [type, { skip, urgent, signal }] of Object.entries(JSON.parse(engine.encoderHints()))) {
+      this.#hints.set(type, { skip: skip.length > 0 ? skip : undefined, flags: urgent ? URGENT : 0, signal })
     }
+  }
+
+  /** What an event of this type says of whether its session is at work. @param {string} type */
+  signalOf(type) {
+    return (this.#hints.get(type) ?? NO_HINT).signal
   }
 
   /** @param {unknown} emission */
@@ -52,7 +58,7 @@ class Recorder {
       this.#attempt(agent, session, event, kind)
       for (let index = 0; index < nested.length; index++) nested[index]()
     } catch {
-      // Only a stack that was already full gets here.
+      // Only a stack overflow gets here, when the caller's stack was nearly full.
     } finally {
       if (nested.length > 0) nested.length = 0
       isEncoding = false

@@ -9,14 +9,14 @@ const MAX_DEPTH = 100
 const MAX_VALUES = 250_000
 /** In UTF-16 units, for all of an event's strings and keys. */
 const MAX_TEXT = 8 << 20
-/** Kept back from long strings, so that the ids and names after them stay whole. */
+/** The part of the text budget that long strings may not use, so that the ids and names after them stay whole. */
 const RESERVE = 1 << 20
 const SHORT = 256
-/** How many fields of the event and its payload are still kept once the budget is spent. */
+/** How many top-level fields of the event and its payload are still kept after `MAX_VALUES` is reached. */
 const SPARE_FIELDS = 1000
 const MAX_BYTES_SHOWN = 4096
 
-/** The start of a string that is too long. The engine redacts it before it notes the cut. */
+/** The start of a string that is too long, and its full length. The engine redacts the start, then marks the cut. */
 class Cut {
   head
   length
@@ -28,7 +28,7 @@ class Cut {
   }
 }
 
-class Copy {
+class Copier {
   altered = false
   #values = MAX_VALUES
   #text = MAX_TEXT - RESERVE / 4
@@ -131,7 +131,7 @@ class Copy {
  * @returns {{ copy: unknown, altered: boolean }} `altered` if anything had to be replaced or cut
  */
 function sanitize(event, skip) {
-  const copier = new Copy(skip)
+  const copier = new Copier(skip)
   const copy = copier.field({ event }, 'event', 0)
   return { copy, altered: copier.altered }
 }

@@ -10,7 +10,7 @@ const { CursorLine } = require('./cursor-line.js')
 
 const ERASE_BELOW = '\x1b[J'
 const ERASE_LINE = '\x1b[2K'
-/** From the second column: tmux copies a screen into its history when it is erased from the very corner. */
+/** Erases from the second column on, since tmux copies the screen into its history when erased from the top left. */
 const ERASE_REST = `${ERASE_LINE}\x1b[C${ERASE_BELOW}\x1b[D`
 // A line that the terminal thinks wider than we do is then clipped, and can't push the frame down.
 const WRAP_OFF = '\x1b[?7l'
@@ -21,7 +21,7 @@ const NEXT_LINE = '\x1b[E'
 /** Down a row in the same column, scrolling if need be. */
 const INDEX = '\x1bD'
 
-/** A frame that other output displaced comes back at once, but no more often than this. */
+/** A frame that was erased to make way for other output is redrawn at once, but at most this often. */
 const RESTORE_INTERVAL_MS = 50
 const MAX_BACKLOG_BYTES = 1 << 20
 
@@ -38,7 +38,7 @@ class Terminal {
   /** The frame that belongs on the screen. @type {Frame | undefined} */
   #frame
   /**
-   * The one that is there. It is parked if the cursor waits above it, in an unfinished line.
+   * The frame that is on the screen. `isParked` means that the cursor is above it, in someone's unfinished line.
    * @type {{ lines: string[], widths: number[], isParked: boolean } | undefined}
    */
   #shown
@@ -48,7 +48,7 @@ class Terminal {
   /** @type {(() => void)[]} */
   #undo = []
   #isClosed = false
-  /** A stream's `write` may itself write to one that is intercepted. */
+  /** Guards against re-entry: the stream's `write` may itself write to another stream that we intercept. */
   #isSending = false
 
   /**
@@ -132,7 +132,7 @@ class Terminal {
     }
   }
 
-  /** Moves from below the frame to its first line. A window that has narrowed has folded the lines. */
+  /** Moves the cursor from below the frame to its first line, allowing for lines that a narrowed window wrapped. */
   #toTop() {
     const widths = this.#shown?.widths ?? []
     const rows = widths.reduce((sum, width) => sum + Math.max(1, Math.ceil(width / this.#columns)), 0)
@@ -153,12 +153,12 @@ class Terminal {
     const own = Object.getOwnPropertyDescriptor(stream, 'write')
     /** @param {[any, ...any[]]} args */
     const patched = (...args) => {
-      if (!this.#isClosed) this.#giveWay(args[0])
+      if (!this.#isClosed) this.#eraseForWrite(args[0])
       return Reflect.apply(write, stream, args)
     }
     if (!Reflect.set(stream, 'write', patched)) return
     this.#undo.push(() => {
-      // Where someone has patched on top, ours stays in their chain and passes everything on.
+      // If someone has patched `write` after us, our patch has to stay. Once closed, it only passes calls on.
       if (stream.write !== patched) return
       if (own) Object.defineProperty(stream, 'write', own)
       else Reflect.deleteProperty(stream, 'write')
@@ -166,7 +166,7 @@ class Terminal {
   }
 
   /** @param {unknown} chunk what is about to be written */
-  #giveWay(chunk) {
+  #eraseForWrite(chunk) {
     if (this.#isSending) return
     this.#send(this.#erase())
     this.#shown = undefined
@@ -191,7 +191,7 @@ class Terminal {
     try {
       this.#write(text, (error) => {
         if (!error) return
-        // The stream is about to emit it, which would end a process that isn't listening.
+        // The stream is about to emit this error, which would crash the process if nothing listened for it.
         if (stream.listenerCount?.('error') === 0) stream.once?.('error', () => {})
         this.#stop()
       })

@@ -24,12 +24,12 @@ class ProcessWarnings {
   #given = new Set()
 
   /**
-   * Does nothing for a warning that tells of no loss, or of one that has been told.
+   * Emits a process warning, once for each code. Does nothing unless the code means a loss.
    * @param {Warning} warning
    * @param {boolean} [isExiting]
    */
   give({ code, message }, isExiting = false) {
-    // Each mistake in the settings is a loss of its own.
+    // All mistakes in the settings share one code, so they are told apart by their messages.
     const subject = code === 'bad_config' ? message : code
     if (!(LOSSES.has(code) || code.startsWith('log_')) || this.#given.has(subject)) return
     this.#given.add(subject)
@@ -42,7 +42,7 @@ class ProcessWarnings {
       // `emitWarning` waits for the next tick, and an exiting process has none.
       process.emit('warning', warning)
     } catch {
-      // A listener of the host's must not change the exit code.
+      // A `warning` listener that throws must not change the host's exit code.
     }
   }
 }

@@ -37,8 +37,8 @@ async function* itemGroups(start, signal) {
       if (items.length > 0 && !signal?.aborted) yield items
       if (kind === 'error' && !signal?.aborted) throw new Error(text)
       if (isOver) break
-      // Also after a yield: the loop's turn lets timers and signals in, however fast the items come.
-      await (kind === undefined ? rung() : new Promise(setImmediate))
+      // Even when items keep coming, give the event loop a turn, so that timers and signals are handled.
+      await (kind === undefined ? nextBell() : new Promise(setImmediate))
     }
     signal?.throwIfAborted()
   } finally {
@@ -46,8 +46,8 @@ async function* itemGroups(start, signal) {
     work.cancel()
   }
 
-  /** The bell doesn't keep the process alive; this timer does, for just as long as someone waits. */
-  function rung() {
+  /** Waits until the work calls `bell`, or the deadline. The timer keeps the process alive, which `bell` doesn't. */
+  function nextBell() {
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, Math.max(0, Math.min(deadline - performance.now(), FOREVER_MS)))
       wake = () => resolve(clearTimeout(timer))

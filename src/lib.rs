@@ -1,32 +1,16 @@
-//! The engine of squad-observe. Modules depend only on those listed after them; `docs/architecture.md` has the map.
+//! The addon of squad-observe: what ties the crates in `crates/` to Node. `docs/architecture.md` has the map.
 //!
-//! - An **event** is what the SDK delivers, and a **record** is one line of a log.
-//! - An **agent** works in a **session**, and may start sub-agents within it.
-//! - A **batch** is one log: the sessions observed for one request or build.
-//! - A **snapshot** is a batch's state at one moment, and its **summary** is the last one.
-//! - A **diagnostic** says why an agent is slow, and an **emission** tells of a build's progress.
-
-mod node;
+//! - `node` is the binding, and the only code that knows napi.
+//! - `cli` is the `squad-observe` command.
+//! - `engine` is an observer's own thread, which turns live events into a log and snapshots.
+//! - `jobs` is the work on finished or foreign logs that the command and the library share.
+//!
+//! Each of these uses only those after it.
 
 mod cli;
-
+mod clock;
 mod engine;
-
-mod store;
-
-mod render;
-
-mod export;
-
-mod state;
-
-mod event;
-
-mod config;
-
-mod order;
-
-#[cfg(test)]
-mod seeded;
+mod jobs;
+mod node;
 #[cfg(test)]
 mod typescript;

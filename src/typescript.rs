@@ -1,16 +1,17 @@
-//! Writes `lib/engine.d.ts` from the Rust types, so that the published types can't drift from them.
+//! Writes `lib/engine.d.ts` and `emission.schema.json` from the Rust types, so that the published types can't drift from them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fs};
 
+use observe_config::Options;
+use observe_model::budget::BudgetEvent;
+use observe_model::emission::Emission;
+use observe_model::metrics::Metrics;
+use observe_model::snapshot::{Snapshot, Summary};
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
 use ts_rs::{Config, TS, TypeVisitor};
-
-use crate::config::Options;
-use crate::event::emission::Emission;
-use crate::state::budget::BudgetEvent;
-use crate::state::metrics::Metrics;
-use crate::state::snapshot::{Snapshot, Summary};
 
 struct Declarations {
     config: Config,
@@ -29,7 +30,7 @@ impl TypeVisitor for Declarations {
 }
 
 /// Compares a file that is written from Rust with what it should hold. `UPDATE=1` rewrites it instead.
-pub fn assert_current(path: &str, content: &str) {
+fn assert_current(path: &str, content: &str) {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
     if env::var_os("UPDATE").is_some() {
         fs::write(&file, content).unwrap();
@@ -47,11 +48,20 @@ fn the_published_types_are_those_of_the_engine() {
     types.visit::<Metrics>();
     types.visit::<Snapshot>();
     types.visit::<Summary>();
-    types.visit::<crate::store::retention::Report>();
+    types.visit::<observe_store::retention::CleanupReport>();
     let declarations: Vec<_> = types.by_name.into_values().collect();
     let text = format!(
         "// Written from the Rust types by `UPDATE=1 cargo test`. Do not edit.\n\n{}",
         declarations.join("\n")
     );
     assert_current("lib/engine.d.ts", &text.replace(" \n", "\n"));
+}
+
+#[test]
+fn the_published_schema_is_that_of_the_engine() {
+    // Formats such as `uint32` are Rust's, and a strict validator refuses what it doesn't know.
+    let without_formats = RecursiveTransform(|schema: &mut schemars::Schema| drop(schema.remove("format")));
+    let settings = SchemaSettings::draft07().for_serialize().with_transform(without_formats);
+    let schema = settings.into_generator().into_root_schema_for::<Emission>();
+    assert_current("emission.schema.json", &(serde_json::to_string_pretty(&schema).unwrap() + "\n"));
 }

@@ -53,6 +53,6 @@ jobs:
       - run: cargo clippy --all-targets -- -D warnings
       - run: cargo test
       # Most other JS tests drive a Linux shell, terminal or file system.
-      - run: node --test __test__/{loader,recordings,release}.test.js
+      - run: node --test __test__/package/*.test.js __test__/accounting/recordings.test.js
       - run: node scripts/release/stage.js --partial .
       - run: node scripts/check/install.js --no-demo

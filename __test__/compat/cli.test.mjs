@@ -73,14 +73,14 @@ describe('CLI 1.0.102', () => {
     })
   }
 
-  it('has no event or charge in its schema that the adapter has not considered', async (t) => {
+  it('has no event or charge in its schema that its source has not considered', async (t) => {
     // The CLI unpacks its schema into the home folder when it first runs.
     const { home } = await copilot(t, '1.0.102', '-p', 'Answer once')
     const schema = fs
       .readdirSync(home, { recursive: true })
       .find((file) => file.endsWith('session-events.schema.json'))
     const env = { ...process.env, SESSION_EVENTS_SCHEMA: path.join(home, schema) }
-    const result = await exec('cargo', ['test', '--lib', 'adapter::schema'], { env }).catch((error) => error)
+    const result = await exec('cargo', ['test', '--lib', 'copilot::schema'], { env }).catch((error) => error)
     assert.match(result.stdout, /test result: ok\. 3 passed/)
   })
 })

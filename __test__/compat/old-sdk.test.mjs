@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict'
 import { describe, it } from 'node:test'
 import { CopilotClient } from 'copilot-sdk-0.1'
-import { until } from '../support/observer.js'
-import { closeAndReread } from '../support/sdk.js'
+import { closeAndReread, until } from '../support/observer.js'
 import { assertBill, start, statuses, verdicts } from './team.mjs'
 
 function newClient({ env, workingDirectory }) {

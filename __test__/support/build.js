@@ -119,12 +119,6 @@ function everyCategory(text) {
   ]
 }
 
-async function collect(iterable) {
-  const all = []
-  for await (const item of iterable) all.push(item)
-  return all
-}
-
 const thought = (summary, more) => ({ type: 'thinking', category: 'planning', summary, ...more })
 
-module.exports = { assertValid, collect, everyCategory, featureFile, observeBuild, thought, validate }
+module.exports = { assertValid, everyCategory, featureFile, observeBuild, thought, validate }

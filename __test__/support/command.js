@@ -2,16 +2,18 @@
 
 // The `squad-observe` command, in a child process.
 
+const assert = require('node:assert/strict')
 const { spawn } = require('node:child_process')
 const path = require('node:path')
 const { environment } = require('./environment.js')
 const { scratch, until } = require('./observer.js')
+const { jsonLines } = require('./values.js')
 
 const BIN = path.join(__dirname, '..', '..', 'bin', 'squad-observe.js')
 
 /**
- * Starts it in an empty folder, without the settings of whoever runs the tests. `output` fills as it writes, and
- * `ended` resolves to that with `code` and `signal`.
+ * Starts the command in an empty folder, without the settings of whoever runs the tests. `output` fills as it
+ * writes, and `ended` resolves to that with `code` and `signal`.
  */
 function start(args, { cwd = scratch(), env = {}, input } = {}) {
   const child = spawn(process.execPath, [BIN, ...args], {
@@ -43,19 +45,23 @@ async function runJson(args, options) {
   return JSON.parse(stdout)
 }
 
+/** Asserts that the command exits with `code`, and that what it writes to standard error matches `reason`. */
+async function assertFails(args, code, reason, options) {
+  const result = await run(args, options)
+  assert.equal(result.code, code, `${args.join(' ')}: ${result.stderr}`)
+  assert.match(result.stderr, reason)
+  return result
+}
+
 /** Starts `watch`, which is ended with the test `t`. With `--json`, `snapshots()` gives those printed so far. */
 function watch(t, args, options) {
   const command = start(['watch', ...args], options)
   t.after(() => command.child.kill() && command.ended)
-  const snapshots = () =>
-    command.output.stdout
-      .split('\n')
-      .slice(0, -1)
-      .map((line) => JSON.parse(line))
+  const snapshots = () => jsonLines(command.output.stdout)
   const latest = () => snapshots().at(-1)
   /** Resolves to the latest snapshot once `condition` holds of it. */
   const seen = (condition) => until(() => [latest()].find((snapshot) => snapshot && condition(snapshot)))
   return { ...command, snapshots, latest, seen }
 }
 
-module.exports = { BIN, run, runJson, start, watch }
+module.exports = { BIN, assertFails, run, runJson, start, watch }

@@ -1,6 +1,6 @@
 'use strict'
 
-// A coordinator for a test to kill: one leg that shuts down, then one that stalls.
+// A coordinator for a test to kill. Its session shuts down in good order, is resumed, and then stalls.
 
 const { CopilotClient, approveAll } = require('@github/copilot-sdk')
 const { createObserver } = require('squad-observe')

@@ -1,6 +1,6 @@
 'use strict'
 
-// One list of events, taken in by every way there is.
+// Checks that a list of events gives the same result whether it is recorded live or read from a log.
 
 const assert = require('node:assert/strict')
 const { summarize } = require('squad-observe')

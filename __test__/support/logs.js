@@ -6,6 +6,7 @@ const fs = require('node:fs')
 const path = require('node:path')
 const { observe, scratch, usage } = require('./observer.js')
 
+const DAY_MS = 86_400_000
 const START = Date.UTC(2026, 0, 5, 12)
 
 /** One line for each `[type, data, fields]`, a second apart. */
@@ -36,7 +37,7 @@ async function finishedBatch(t, options) {
   return { ...batch, summary: await batch.observer.close() }
 }
 
-/** As a killed process leaves it: without its last record and its summary. */
+/** A batch as a killed process leaves it: without its last record and its summary. */
 async function crashedBatch(t, options) {
   const batch = await finishedBatch(t, options)
   fs.writeFileSync(batch.log, fs.readFileSync(batch.log, 'utf8').replace(/.*"observe\.end".*\n/, ''))
@@ -46,8 +47,20 @@ async function crashedBatch(t, options) {
 
 /** Makes a file look last modified that many days ago. */
 function age(file, days) {
-  const then = new Date(Date.now() - days * 86_400_000)
+  const then = new Date(Date.now() - days * DAY_MS)
   fs.utimesSync(file, then, then)
 }
 
-module.exports = { age, crashedBatch, finishedBatch, linesOf, logFile }
+/** Gives a file its content in one step, so that no reader sees a part of it. */
+function replaceFile(file, content) {
+  fs.writeFileSync(`${file}.new`, content)
+  fs.renameSync(`${file}.new`, file)
+}
+
+/** The sorted names in a log folder, but for the `.gitignore` that each one has. */
+function filesIn(dir) {
+  const names = fs.readdirSync(dir).toSorted()
+  return names.filter((name) => name !== '.gitignore')
+}
+
+module.exports = { DAY_MS, age, crashedBatch, filesIn, finishedBatch, linesOf, logFile, replaceFile }

@@ -2,12 +2,14 @@
 
 // An observer in a scratch folder, and events to give it.
 
+const assert = require('node:assert/strict')
 const { randomUUID } = require('node:crypto')
 const fs = require('node:fs')
 const os = require('node:os')
 const path = require('node:path')
 const { setTimeout: delay } = require('node:timers/promises')
-const { createObserver } = require('squad-observe')
+const { createObserver, summarize } = require('squad-observe')
+const { jsonLines, pluck } = require('./values.js')
 
 let root
 
@@ -20,7 +22,10 @@ function scratch() {
   return fs.mkdtempSync(path.join(root, 'case-'))
 }
 
-/** Closed when the test `t` ends. `warnings` and `diagnostics` fill as they are heard. */
+/**
+ * An observer that is closed when the test `t` ends. `warnings` and `diagnostics` fill as they are heard, and `record`
+ * gives it events of Ripley's session `s`.
+ */
 function observe(t, options = {}) {
   const { dir = path.join(scratch(), 'logs'), batchId = 'batch' } = options
   const observer = createObserver({ enabled: true, strict: true, ...options, dir, batchId })
@@ -29,14 +34,27 @@ function observe(t, options = {}) {
   const diagnostics = []
   observer.on('warning', (warning) => warnings.push(warning))
   observer.on('diagnostic', (diagnostic) => diagnostics.push(diagnostic))
-  return { observer, dir, log: path.join(dir, `${batchId}.jsonl`), warnings, diagnostics }
+  const record = (...events) => events.forEach((each) => observer.record('Ripley', 's', each))
+  return { observer, record, dir, log: path.join(dir, `${batchId}.jsonl`), warnings, diagnostics }
+}
+
+/** Asserts that no observer can be made with these options, and that the error's message matches. */
+function assertRefused(options, message) {
+  assert.throws(() => createObserver(options), { name: 'TypeError', message })
+}
+
+/** Closes the observer, and checks that its log reads back to the same summary. */
+async function closeAndReread(observer) {
+  const summary = await observer.close()
+  assert.deepEqual(await summarize(summary.logPath), summary)
+  return summary
 }
 
 /** Every line of a log, parsed. */
 function readLog(file) {
-  const lines = fs.readFileSync(file, 'utf8').split('\n')
-  if (lines.pop() !== '') throw new Error(`${file} ends with a torn line`)
-  return lines.map((line) => JSON.parse(line))
+  const text = fs.readFileSync(file, 'utf8')
+  if (text && !text.endsWith('\n')) throw new Error(`${file} ends with a torn line`)
+  return jsonLines(text)
 }
 
 /** The lines of a log that are not the observer's own. */
@@ -60,6 +78,11 @@ function usage(data = {}, envelope = {}) {
 /** Each agent's status in a snapshot, by its name. */
 const statuses = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.status]))
 
+/** Each agent's cost in a snapshot, by its name. */
+const costs = ({ agents }) => Object.fromEntries(agents.map((row) => [row.agentName, row.estimatedCost]))
+
+const causes = ({ diagnostics }) => pluck(diagnostics, 'cause')
+
 /** Resolves to the first truthy result of `condition`. */
 async function until(condition, limitMs = 30_000) {
   const deadline = Date.now() + limitMs
@@ -71,4 +94,22 @@ async function until(condition, limitMs = 30_000) {
   }
 }
 
-module.exports = { event, observe, readEvents, readLog, scratch, statuses, until, usage }
+/** Resolves once the log exists and holds `text`. */
+const untilLogged = (log, text) =>
+  until(() => fs.existsSync(log) && fs.readFileSync(log, 'utf8').includes(text))
+
+module.exports = {
+  assertRefused,
+  causes,
+  closeAndReread,
+  costs,
+  event,
+  observe,
+  readEvents,
+  readLog,
+  scratch,
+  statuses,
+  until,
+  untilLogged,
+  usage,
+}

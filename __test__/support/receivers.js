@@ -17,9 +17,11 @@ for (const name of Object.keys(process.env)) {
   if (/^(OTEL_.*|TRACEPARENT|.*_PROXY)$/i.test(name)) delete process.env[name]
 }
 
+const ONLY_TRACES = { OTEL_METRICS_EXPORTER: 'none' }
+
 /**
- * Closed when the test `t` ends. `answer(request, response)` may reply itself and return true; otherwise the
- * request is accepted. `requests` has all that came, and the other functions what was accepted.
+ * An HTTP server that is closed when the test `t` ends. `answer(request, response)` may reply itself and return true;
+ * otherwise the request is accepted. `requests` has all that came, and the functions decode those that were accepted.
  */
 async function receiver(t, answer = () => false, tls = undefined) {
   const requests = []
@@ -27,7 +29,7 @@ async function receiver(t, answer = () => false, tls = undefined) {
   const handle = async (incoming, response) => {
     const body = await buffer(incoming).catch(() => undefined)
     if (!body) return
-    const request = { path: incoming.url, headers: incoming.headers, body, at: Date.now() }
+    const request = { path: incoming.url, headers: incoming.headers, body }
     requests.push(request)
     if (await answer(request, response)) return
     accepted.push(request)
@@ -40,15 +42,20 @@ async function receiver(t, answer = () => false, tls = undefined) {
     accepted
       .filter(({ path }) => path.split('?')[0].endsWith(suffix))
       .map(({ headers, body }) => (headers['content-encoding'] === 'gzip' ? gunzipSync(body) : body))
+  const points = () => bodies('/v1/metrics').flatMap(decodePoints)
   return {
     server,
     url: `http${tls ? 's' : ''}://127.0.0.1:${server.address().port}`,
     requests,
     spans: () => bodies('/v1/traces').flatMap(decodeSpans),
-    points: () => bodies('/v1/metrics').flatMap(decodePoints),
+    points,
+    costs: () => points().filter(({ name }) => name === 'squad.cost.usd'),
     items: () => bodies('/hook').flatMap((body) => JSON.parse(body).items),
   }
 }
+
+/** An answer for `receiver` that never replies. */
+const hang = () => true
 
 function decode(type, body) {
   return type.toObject(type.decode(body), { longs: String, arrays: true })
@@ -134,8 +141,8 @@ function der(tag, ...parts) {
 const sequence = (...parts) => der(0x30, ...parts)
 
 /**
- * A new certificate for 127.0.0.1, or for another `address` in hex. Without an `issuer` it is self-signed. Node can
- * sign one, but not lay it out.
+ * A new certificate for 127.0.0.1, or for another `address` in hex. Without an `issuer` it is self-signed. Node has
+ * no call that makes a certificate, so this writes the DER itself.
  */
 function certificate({ name = 'test', issuer, isAuthority, address = '7f000001', lastYear = 2100 } = {}) {
   const { publicKey, privateKey } = crypto.generateKeyPairSync('ec', { namedCurve: 'P-256' })
@@ -164,8 +171,4 @@ function certificate({ name = 'test', issuer, isAuthority, address = '7f000001',
   }
 }
 
-function total(items, pick) {
-  return items.reduce((sum, item) => sum + (pick(item) ?? 0), 0)
-}
-
-module.exports = { certificate, freePort, partialSuccess, receiver, total, udpReceiver }
+module.exports = { ONLY_TRACES, certificate, freePort, hang, partialSuccess, receiver, udpReceiver }

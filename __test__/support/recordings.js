@@ -5,6 +5,7 @@
 const fs = require('node:fs')
 const path = require('node:path')
 const { brotliDecompressSync } = require('node:zlib')
+const { scratch } = require('./observer.js')
 
 const SUFFIX = '.jsonl.br'
 
@@ -20,8 +21,8 @@ function fixtures(folder, place) {
       .toSorted(),
     expected: require(path.join(source, 'expected.json')),
     lines: (name) => text(name).trimEnd().split('\n'),
-    /** Writes the fixture, uncompressed, under `dir`, and returns the file's path. */
-    write(name, dir) {
+    /** Writes the fixture, uncompressed, under `dir` or a scratch folder, and returns the file's path. */
+    write(name, dir = scratch()) {
       const file = path.join(dir, place(name))
       fs.mkdirSync(path.dirname(file), { recursive: true })
       fs.writeFileSync(file, text(name))
@@ -38,6 +39,12 @@ const recordings = {
       const { agent, session, ts, ...event } = JSON.parse(line)
       return { agent, session, ts, event }
     }),
+  /** Has an observer record each event of a recording, that many `times` in a row. */
+  feed(name, observer, times = 1) {
+    for (const { agent, session, event } of recordings.entries(name)) {
+      for (let time = 0; time < times; time++) observer.record(agent, session, event)
+    }
+  },
 }
 
 // Laid out as in the runtime's session-state folder.

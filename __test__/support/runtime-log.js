@@ -2,12 +2,12 @@
 
 // Writes logs as the Copilot runtime does: bare events, in a folder that is named for the session.
 
-const { execFileSync } = require('node:child_process')
 const { randomUUID } = require('node:crypto')
 const fs = require('node:fs')
 const path = require('node:path')
 const { summarize } = require('squad-observe')
 const { scratch } = require('./observer.js')
+const { gitRepository } = require('./project.js')
 
 const NANO = 1e9
 
@@ -39,6 +39,11 @@ class RuntimeLog {
     const timestamp = new Date((this.at += 10)).toISOString()
     this.lines.push(JSON.stringify({ type, data, agentId, id: randomUUID(), timestamp }))
     return this
+  }
+
+  /** Adds an event in the form that `logFile` takes. */
+  addEvent([type, data], agentId) {
+    return this.add(type, data, agentId)
   }
 
   wait(ms) {
@@ -99,6 +104,16 @@ class RuntimeLog {
     return this.add('session.shutdown', { shutdownType: 'routine', modelMetrics, totalNanoAiu, ...rest })
   }
 
+  /** A shutdown whose totals are all of the selected model. */
+  shutdownWith(calls, inputTokens, outputTokens, credits) {
+    return this.shutdown({ 'gpt-4.1': metric(calls, inputTokens, outputTokens, credits) }, { credits })
+  }
+
+  /** The same, after that many calls of the size that `answer` makes. */
+  shutdownAfter(calls, credits) {
+    return this.shutdownWith(calls, calls * 1000, calls * 100, credits)
+  }
+
   resume() {
     return this.wait(3_600_000).add('session.resume', { selectedModel: 'gpt-4.1' })
   }
@@ -132,11 +147,10 @@ class RuntimeLog {
   }
 }
 
-/** An empty git repository and Copilot home, and the options that run the command in them. */
+/** A git repository, an empty Copilot home, and the options that run the command in them. */
 function repository() {
-  const [cwd, home] = [scratch(), scratch()]
-  execFileSync('git', ['init', '--quiet', cwd])
-  return { cwd, home, options: { cwd, env: { COPILOT_HOME: home } } }
+  const [{ cwd, git }, home] = [gitRepository(), scratch()]
+  return { cwd, git, home, options: { cwd, env: { COPILOT_HOME: home } } }
 }
 
 /** The summary of a log whose runtime is still at work. */

@@ -2,10 +2,8 @@
 
 // An observer beside the real SDK and a scripted model, all ended with the test.
 
-const assert = require('node:assert/strict')
 const { CopilotClient } = require('@github/copilot-sdk')
-const { summarize } = require('squad-observe')
-const { startOffline } = require('../../examples/offline/index.js')
+const { startOffline, tool } = require('../../examples/offline/index.js')
 const { observe } = require('./observer.js')
 
 /** `options` are the observer's. `newClient` gives a client that is not wrapped. */
@@ -24,11 +22,9 @@ async function onRealSdk(t, { scripts, files, ...options }) {
   return { ...observed, offline, client, newClient, spawn }
 }
 
-/** Closes the observer, and checks that its log reads back to the same summary. */
-async function closeAndReread(observer) {
-  const summary = await observer.close()
-  assert.deepEqual(await summarize(summary.logPath), summary)
-  return summary
-}
+/** A step of a script that hands `prompt` to the sub-agent `name`. */
+const delegation = (name, prompt, mode = 'sync', type = 'explore') => ({
+  tools: [tool('task', { name, agent_type: type, mode, description: 'Help out', prompt })],
+})
 
-module.exports = { closeAndReread, onRealSdk }
+module.exports = { delegation, onRealSdk }

@@ -2,11 +2,12 @@
 
 // Ways to hold up an agent on the real SDK, one agent each.
 
-const { setTimeout: sleep } = require('node:timers/promises')
-const { CopilotClient, approveAll, defineTool } = require('@github/copilot-sdk')
-const { startOffline, tool } = require('../../examples/offline/index.js')
+const { defineTool } = require('@github/copilot-sdk')
+const { tool } = require('../../examples/offline/index.js')
+const { delegation } = require('./sdk.js')
 
-const TURN_TIMEOUT_MS = 10 * 60_000
+/** Longer than any test, so that a stall lasts until the test ends it. */
+const STALL_MS = 600_000
 const CHAPTERS = 40
 
 const files = Object.fromEntries(
@@ -14,38 +15,32 @@ const files = Object.fromEntries(
 )
 
 const bash = (command, more) => tool('bash', { command, description: 'Run a command', ...more })
+const nth = (count, type) => ({ count, type })
 const promptOf = (name) => `Play the part of "${name}".`
 
 /**
- * The scenarios by agent name. Each has the `cause` of its first diagnostic (model-labelled, from
- * what the script does; null for none), a `script`, and perhaps `session` options, a `subagent`
- * with a script of its own, and a `run` that does more than send the prompt.
- *
- * Every stall lasts three times `slowAfterMs`, and a short step a twentieth of it.
+ * The scenarios by agent name. Each has the `cause` of its first diagnostic (model-labelled, from what the script
+ * does; null for none), a `script`, and the event that the stall has `begunBy`. It may also have `session` options,
+ * a `mode`, a `subagent` with a script of its own, and `keepsSending` if its events go on during the stall.
  */
-function stallScenarios(slowAfterMs, workspace) {
-  const stallMs = 3 * slowAfterMs
-  const stallSeconds = Math.ceil(stallMs / 1000)
-  const stepMs = slowAfterMs / 20
+function stallScenarios(workspace) {
+  const stepMs = 20
   const nearlyFull = { inputTokens: 126_000 }
-  const stall = () => sleep(stallMs)
+  const stall = () => new Promise(() => {})
   const read = (n) => tool('view', { path: workspace.path(`chapter-${n % CHAPTERS}.md`) })
-  const abortLater = async (session, prompt) => {
-    await session.send({ prompt })
-    await stall()
-    await session.abort()
-  }
 
   return {
     'unapproved-write': {
       cause: 'permission',
+      begunBy: nth(1, 'permission.requested'),
       script: {
         steps: [{ tools: [tool('create', { path: workspace.path('LICENSE'), file_text: 'MIT\n' })] }],
       },
-      session: { onPermissionRequest: (...request) => stall().then(() => approveAll(...request)) },
+      session: { onPermissionRequest: stall },
     },
     'open-question': {
       cause: 'user_input',
+      begunBy: nth(1, 'user_input.requested'),
       script: {
         steps: [
           { tools: [read(0)] },
@@ -54,134 +49,104 @@ function stallScenarios(slowAfterMs, workspace) {
           },
         ],
       },
-      session: { onUserInputRequest: () => sleep(stallMs, { answer: 'Tabs', wasFreeform: false }) },
+      session: { onUserInputRequest: stall },
     },
     // The quick read's completion is held back until the host's own tool returns.
     'slow-deploy': {
       cause: 'tool',
+      begunBy: nth(1, 'external_tool.requested'),
       script: { steps: [{ tools: [read(0), tool('deploy', { target: 'staging' })] }] },
       session: {
         tools: [
           defineTool('deploy', {
             description: 'Deploy the project',
             parameters: { type: 'object', properties: { target: { type: 'string' } } },
-            handler: () => sleep(stallMs, 'Deployed.'),
+            handler: stall,
           }),
         ],
       },
     },
-    // The tool call returns at once and the turn ends, but the session stays busy.
+    // The tool call returns at once and the turn ends, but the session stays busy. The command ends with the workspace.
     'background-build': {
       cause: 'tool',
+      begunBy: nth(2, 'assistant.turn_end'),
       script: {
         steps: [
-          { tools: [bash(`sleep ${stallSeconds} && echo built`, { mode: 'async' })] },
+          { tools: [bash('while [ -e chapter-0.md ]; do sleep 0.2; done', { mode: 'async' })] },
           { say: 'The build is running.' },
         ],
       },
     },
     'trickling-answer': {
       cause: 'model',
-      script: { steps: [{ say: 'and so on '.repeat(20), streamMs: stallMs }] },
+      begunBy: nth(10, 'assistant.message_delta'),
+      script: { steps: [{ say: 'and so on '.repeat(4000), streamMs: STALL_MS }] },
+      keepsSending: true,
     },
     'overloaded-provider': {
       cause: 'retry',
+      begunBy: nth(1, 'model.call_failure'),
       script: {
-        steps: [{ tools: [read(0)] }, { fail: { status: 503, retryAfterSeconds: stallSeconds } }],
+        steps: [{ tools: [read(0)] }, { fail: { status: 503, retryAfterSeconds: 60 } }],
       },
     },
     // The context passes both thresholds at once, so the turn waits for an automatic compaction.
     'full-context': {
       cause: 'compaction',
+      begunBy: nth(1, 'session.compaction_start'),
       script: {
         steps: [0, 1, 2].map((n) => ({ tools: [read(n)], usage: n > 0 ? nearlyFull : {} })),
-        compaction: { say: '<overview>Some chapters read.</overview>', waitMs: stallMs },
+        compaction: { say: '<overview>Some chapters read.</overview>', waitMs: STALL_MS },
       },
     },
     'same-failure': {
       cause: 'loop',
+      begunBy: nth(15, 'assistant.usage'),
       script: { steps: [{ tools: [bash('cat missing.lock')], waitMs: stepMs, forever: true }] },
-      run: abortLater,
+      keepsSending: true,
     },
     'blocked-autopilot': {
       cause: 'loop',
+      begunBy: nth(5, 'assistant.usage'),
       script: {
         steps: [{ say: 'I am blocked: I have no access.', waitMs: stepMs, forever: true }],
       },
-      run: async (session, prompt) => {
-        await session.rpc.mode.set({ mode: 'autopilot' })
-        await abortLater(session, prompt)
-      },
+      mode: 'autopilot',
     },
     'steady-reader': {
       cause: 'working',
-      script: { steps: ({ index }) => ({ tools: [read(index)], waitMs: 2 * stepMs }) },
-      run: abortLater,
+      begunBy: nth(15, 'assistant.usage'),
+      script: { steps: ({ index }) => ({ tools: [read(index)], waitMs: stepMs }) },
+      keepsSending: true,
     },
     // The host's hook hangs after the last answer: no model call, tool or question is open.
     'hung-hook': {
       cause: 'silent',
+      begunBy: nth(1, 'assistant.turn_end'),
       script: { steps: [{ say: 'That is all.' }] },
       session: { hooks: { onAgentStop: stall } },
     },
     'waiting-parent': {
       cause: 'model',
-      script: {
-        steps: [
-          {
-            tools: [
-              tool('task', {
-                name: 'deep-thinker',
-                agent_type: 'explore',
-                mode: 'sync',
-                description: 'Think it over',
-                prompt: promptOf('deep-thinker'),
-              }),
-            ],
-          },
-        ],
-      },
-      subagent: { name: 'deep-thinker', script: { steps: [{ say: 'Yes.', waitMs: stallMs }] } },
+      begunBy: nth(2, 'model.call_start'),
+      script: { steps: [delegation('deep-thinker', promptOf('deep-thinker'))] },
+      subagent: { name: 'deep-thinker', script: { steps: [{ say: 'Yes.', waitMs: STALL_MS }] } },
     },
     // Its session stays open and idle while the others stall.
-    'quick-answer': { cause: null, script: { steps: [{ say: 'Nothing to do.' }] } },
-  }
-}
-
-/** Runs every scenario at once through `observer.wrap`, and resolves to the scenarios. */
-async function provokeStalls(observer, slowAfterMs) {
-  let scenarios
-  const offline = await startOffline({
-    files,
-    scripts(workspace) {
-      scenarios = stallScenarios(slowAfterMs, workspace)
-      const parts = Object.entries(scenarios).flatMap(([name, { script, subagent }]) =>
-        subagent ? [{ name, script }, subagent] : [{ name, script }],
-      )
-      return Object.fromEntries(
-        parts.map(({ name, script }) => [name, { ...script, prompt: promptOf(name) }]),
-      )
+    'quick-answer': {
+      cause: null,
+      begunBy: nth(1, 'session.idle'),
+      script: { steps: [{ say: 'Nothing to do.' }] },
     },
-  })
-  const client = observer.wrap(new CopilotClient(offline.clientOptions))
-  try {
-    // All sessions exist before any clock starts, so that their start-up is nobody's stall.
-    const agents = await Promise.all(
-      Object.entries(scenarios).map(async ([agentName, { session: options, run }]) => {
-        const config = { ...offline.sessionOptions, ...options, agentName }
-        return { session: await client.createSession(config), prompt: promptOf(agentName), run }
-      }),
-    )
-    await Promise.all(
-      agents.map(({ session, prompt, run }) =>
-        run ? run(session, prompt) : session.sendAndWait({ prompt }, TURN_TIMEOUT_MS),
-      ),
-    )
-  } finally {
-    await client.stop()
-    await offline.close()
   }
-  return scenarios
 }
 
-module.exports = { provokeStalls, stallScenarios }
+/** The scripts of these scenarios and of their sub-agents, each under its agent's prompt. */
+function scriptsOf(scenarios) {
+  const parts = Object.entries(scenarios).flatMap(([name, { script, subagent }]) =>
+    subagent ? [{ name, script }, subagent] : [{ name, script }],
+  )
+  return Object.fromEntries(parts.map(({ name, script }) => [name, { ...script, prompt: promptOf(name) }]))
+}
+
+module.exports = { files, promptOf, scriptsOf, stallScenarios }

@@ -2,12 +2,13 @@
 
 // A real terminal: tmux, on a socket of its own.
 
-const { execFileSync, spawnSync } = require('node:child_process')
+const { execFileSync } = require('node:child_process')
 const path = require('node:path')
 const { environment } = require('./environment.js')
+const { needs } = require('./needs.js')
 const { scratch, until } = require('./observer.js')
 
-const needsTmux = { skip: spawnSync('tmux', ['-V']).status !== 0 && 'tmux is not installed' }
+const needsTmux = needs('tmux', '-V')
 
 /** Runs Node with `args`, and then prints `exit CODE`. It is closed when the test `t` ends. */
 function terminal(t, args, { columns = 80, rows = 24, env = {} } = {}) {

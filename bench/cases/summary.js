@@ -29,7 +29,7 @@ async function compareIn(dir) {
     },
   }
   if (isInstalled('duckdb', 'pip install duckdb-cli')) {
-    others.DuckDB = { target: 2, command: 'duckdb', args: ['-csv', '-noheader', '-c', sql(log)] }
+    others.DuckDB = { target: 1, command: 'duckdb', args: ['-csv', '-noheader', '-c', sql(log)] }
   }
   if (isInstalled('jq', 'apt install jq')) others.jq = { target: 15, command: 'jq', args: ['-nr', JQ, log] }
 

@@ -23,7 +23,7 @@ const ACCEPTED = new Set([
   'Zlib',
 ])
 
-/** @typedef {{ name: string, version: string, license: string | null, authors: string[], manifest_path: string }} Crate */
+/** @typedef {{ name: string, version: string, source: string | null, license: string | null, authors: string[], manifest_path: string }} Crate */
 
 /** @param {string[]} targets Rust's names for the platforms */
 async function notices(targets) {
@@ -48,6 +48,7 @@ async function linkedCrates(targets) {
     'cargo',
     'tree',
     '--locked',
+    '--package=squad-observe',
     '--edges=normal,no-proc-macro',
     '--prefix=none',
     ...each('--target'),
@@ -57,7 +58,7 @@ async function linkedCrates(targets) {
     await run(['cargo', 'metadata', '--locked', '--format-version=1', ...each('--filter-platform')]),
   )
   return packages.filter(
-    (/** @type {Crate} */ { name, version }) => name !== 'squad-observe' && linked.has(`${name} v${version}`),
+    (/** @type {Crate} */ { name, version, source }) => source !== null && linked.has(`${name} v${version}`),
   )
 }
 

@@ -1,6 +1,6 @@
 'use strict'
 
-// Copies the version in package.json to the crate and the platform packages. `npm version` runs it.
+// Copies the version in package.json to the crates and the platform packages. `npm version` runs it.
 
 const fs = require('node:fs')
 const path = require('node:path')
@@ -16,7 +16,7 @@ for (const { name, manifest } of platforms) {
 for (const name of ['Cargo.toml', 'Cargo.lock']) {
   const file = path.join(root, name)
   const text = fs.readFileSync(file, 'utf8')
-  const own = /(?<=^name = "squad-observe"\r?\nversion = ")[^"]+/m
-  if (!own.test(text)) throw new Error(`${name} has no version on the line after the crate's name`)
+  const own = /(?<=^(?:\[workspace\.package\]|name = "(?:squad-observe|observe-\w+)")\r?\nversion = ")[^"]+/gm
+  if (text.search(own) < 0) throw new Error(`${name} has no version where this script looks for it`)
   fs.writeFileSync(file, text.replace(own, version))
 }

@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
+use observe_config::options::{Age, Size};
+use observe_config::units::{parse_duration, parse_size};
+use observe_model::text::bytes;
+use observe_render::{Line, Tone};
+use observe_sources::Names;
+use observe_store::retention::{Action, ActionKind, CleanupReport, DeleteReason, Progress, SkipReason};
+
 use super::context::Context;
-use super::{Outcome, Stop, copilot};
-use crate::config::options::{Age, Size};
-use crate::config::units::{parse_duration, parse_size};
-use crate::engine::cleanup::{Cleanup, Request};
-use crate::event::text::bytes;
-use crate::render::{Line, Tone};
-use crate::store::retention::{Action, ActionKind, DeleteReason, Progress, Report, SkipReason};
+use super::{Outcome, Stop, transcripts};
+use crate::jobs::cleanup::{Cleanup, Request};
 
 /// Archive old logs, and delete them if asked
 #[derive(clap::Args)]
-#[command(args = copilot::hidden_flags())]
+#[command(args = transcripts::flags().map(|flag| flag.hide(true)))]
 #[command(after_help = "\
 Examples:
   squad-observe cleanup                                 Archive logs older than a day
@@ -41,6 +43,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
+    if let Some(Names { flag, runtime, .. }) = context.transcripts.as_ref().map(|asked| asked.source.names())
+    {
+        return Err(Stop::Usage(format!("cleanup takes no --{flag}: {runtime}'s folder is only ever read")));
+    }
     let request = Request {
         compress_after: args.compress_after.map(Age),
         delete_after: args.delete_after.map(Age),
@@ -54,7 +60,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         retention: request.retention(&context.settings),
         dry_run: args.dry_run,
     };
-    // Showing fails only once the work is cancelled, which the cleanup sees for itself.
+    // `show` fails only after a cancel, which the cleanup also learns of from its flag.
     let report = cleanup.run(context.outlet.cancel_flag(), &|progress| _ = show(progress, args, context));
     context.outlet.check()?;
     if args.json {
@@ -74,7 +80,8 @@ fn show(progress: Progress, args: &Args, context: &Context) -> Outcome {
         Progress::Compressing { log, done, total } => ("Compressing", log, done, total),
         Progress::Verifying { log, done, total } => ("Verifying", log, done, total),
     };
-    context.progress(&format!("{doing} {}", log.file_name().unwrap_or_default().display()), done, Some(total))
+    context
+        .progress(&format!("{doing} {}", log.file_name().unwrap_or_default().display()), (done, Some(total)))
 }
 
 fn action_line(action: &Action, dry_run: bool) -> Line {
@@ -90,7 +97,7 @@ fn action_line(action: &Action, dry_run: bool) -> Line {
     Line::plain(format!("{verb} {} ", action.file)).with(Tone::Dim, format!("({detail})"))
 }
 
-fn closing_lines(report: &Report) -> Vec<Line> {
+fn closing_lines(report: &CleanupReport) -> Vec<Line> {
     let skipped = report.skipped.iter().map(|skipped| {
         let why = match skipped.reason {
             SkipReason::Live => "an observer is writing it",

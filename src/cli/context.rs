@@ -3,19 +3,19 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use observe_config::Settings;
+use observe_model::text::is_unsafe;
+use observe_render::table::Size;
+use observe_render::{Frame, Line, Style, Surface};
+use observe_sources::Rules;
+use observe_store::folder::Folder;
+use observe_store::transcripts::Transcripts;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Stop};
-use crate::config::Settings;
-use crate::engine::work::Outlet;
-use crate::event::interpret::Rules;
-use crate::event::text::is_unsafe;
-use crate::render::table::Size;
-use crate::render::{Frame, Line, Style, Surface};
-use crate::store::copilot::Sessions;
-use crate::store::folder::Folder;
+use crate::jobs::work::{Outlet, to_json};
 
-/// Work that is over sooner shows no progress.
+/// Work that takes less time than this shows no progress.
 const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
@@ -35,21 +35,21 @@ pub struct Context<'a> {
     pub settings: Settings,
     pub rules: Rules,
     pub folder: Folder,
-    /// With `--copilot`, what stands in for the folder.
-    pub copilot: Option<Sessions>,
+    /// Set by a source's flag. Commands then read the runtime's transcripts instead of the log folder.
+    pub transcripts: Option<Transcripts>,
     pub outlet: &'a Outlet,
     terminal: Terminal,
     next_progress: Cell<Instant>,
 }
 
 impl<'a> Context<'a> {
-    /// Tells what is wrong in the settings.
+    /// Also writes any problems in the settings to standard error.
     pub fn new(mut settings: Settings, terminal: Terminal, outlet: &'a Outlet) -> Outcome<Self> {
         let rules = Rules::new(&mut settings).map_err(Stop::Usage)?;
         let next_progress = Cell::new(Instant::now() + PROGRESS_AFTER);
         let context = Self {
             folder: Folder::of(&settings),
-            copilot: None,
+            transcripts: None,
             settings,
             rules,
             outlet,
@@ -60,9 +60,9 @@ impl<'a> Context<'a> {
         Ok(context)
     }
 
-    /// As it is now: a window can be resized.
+    /// The terminal as it is now, since its window may have been resized.
     pub fn terminal(&self) -> Terminal {
-        serde_json::from_str(&self.outlet.told()).unwrap_or(self.terminal)
+        serde_json::from_str(&self.outlet.input()).unwrap_or(self.terminal)
     }
 
     /// Writes to standard output, adding nothing. Waits while the pipe is full.
@@ -80,10 +80,10 @@ impl<'a> Context<'a> {
 
     /// For a command that prints one value after another.
     pub fn write_json_line(&self, value: &impl Serialize) -> Outcome {
-        self.write(serde_json::to_string(value).expect("plain data") + "\n")
+        self.write(to_json(value) + "\n")
     }
 
-    /// One line on standard error, under the command's name.
+    /// Writes one line to standard error, prefixed with the program's name.
     pub fn note(&self, message: &str) -> Outcome {
         Ok(self.outlet.send("stderr", note_line(message))?)
     }
@@ -101,10 +101,10 @@ impl<'a> Context<'a> {
         Surface { size: is_interactive.then_some(Size { columns, rows: rows.max(2) - 1 }), color }
     }
 
-    /// Paints it over the frame before, unless that one stays. Without a terminal, it writes the lines.
+    /// Paints a frame over the previous one, unless that was a final frame. Without a terminal, it writes the lines.
     pub fn frame(&self, frame: &Frame) -> Outcome {
         if self.terminal.is_interactive {
-            Ok(self.outlet.send("frame", serde_json::to_string(frame).expect("plain data"))?)
+            Ok(self.outlet.send("frame", to_json(frame))?)
         } else if frame.lines.is_empty() {
             Ok(())
         } else {
@@ -114,7 +114,7 @@ impl<'a> Context<'a> {
 
     /// Shows how far long work has come, if standard error is a terminal. It may be called at any rate,
     /// and the next output clears it.
-    pub fn progress(&self, doing: &str, done_bytes: u64, total_bytes: Option<u64>) -> Outcome {
+    pub fn progress(&self, doing: &str, (done_bytes, total_bytes): (u64, Option<u64>)) -> Outcome {
         let now = Instant::now();
         if now < self.next_progress.get() {
             return Ok(self.outlet.check()?);
@@ -127,9 +127,9 @@ impl<'a> Context<'a> {
         Ok(self.outlet.send("progress", format!("{doing}: {amount}"))?)
     }
 
-    /// What a long read asks now and then. It shows the progress, and is false after Ctrl-C.
+    /// The callback for a long read. It shows the progress, and returns false after Ctrl-C.
     pub fn go_on(&self) -> impl Fn(u64, Option<u64>) -> bool {
-        |done, total| self.progress("Reading", done, total).is_ok()
+        |done, total| self.progress("Reading", (done, total)).is_ok()
     }
 
     /// Ends early on Ctrl-C.

@@ -3,21 +3,20 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use observe_config::{Capture, absolute};
+use observe_model::own::Own;
+use observe_model::text::counted;
+use observe_render::Line;
+use observe_sources::recapture::Recapturer;
+use observe_store::copy::CopyFile;
+use observe_store::reader::{Reading, is_live};
+use observe_store::scan::Access;
+use observe_store::shortfall::Shortfall;
 use serde_json::{Map, Value, json};
 
 use super::context::Context;
 use super::logs::{Log, LogArg};
-use super::send::{self, Sent};
-use super::{Outcome, Stop};
-use crate::config::{Capture, absolute};
-use crate::event::own::Own;
-use crate::event::recapture::Recapturer;
-use crate::event::text::counted;
-use crate::render::Line;
-use crate::store::copy::CopyFile;
-use crate::store::reader::{Reading, is_live};
-use crate::store::scan::Access;
-use crate::store::shortfall::Shortfall;
+use super::{Outcome, Stop, send};
 
 const BLOCK_BYTES: usize = 64 << 10;
 
@@ -66,9 +65,6 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if args.json && args.output.as_deref() == Some("-") {
         return Err(Stop::Usage("--json and -o - can't both have standard output".into()));
     }
-    if args.output.as_deref().is_some_and(|output| output.ends_with(std::path::is_separator)) {
-        return Err(Stop::Usage("--output names a file, not a folder".into()));
-    }
     if let Some(output) = &args.output {
         check_name(output, context)?;
     }
@@ -84,16 +80,19 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     }
     let sent = plan.map_or(Ok(Vec::new()), |plan| send::send(plan, &args.receivers, &log, context))?;
     if args.json {
-        result.extend(sent.iter().map(Sent::field));
+        result.extend(sent.iter().map(send::json_field));
         context.write_json(&result)?;
     } else {
-        context.write_lines(&sent.iter().filter_map(Sent::line).collect::<Vec<_>>())?;
+        context.write_lines(&sent.iter().filter_map(send::success).collect::<Vec<_>>())?;
     }
-    context.stop_with(Stop::Failed, sent.iter().filter_map(Sent::failure).collect())
+    context.stop_with(Stop::Failed, sent.iter().filter_map(send::failure).collect())
 }
 
-/// Refuses a name that promises another format than JSON lines, and tells of one that says nothing we know.
+/// Refuses a name whose extension stands for a format other than JSON lines, and notes an unknown extension.
 fn check_name(output: &str, context: &Context) -> Outcome {
+    if output.ends_with(std::path::is_separator) {
+        return Err(Stop::Usage("--output names a file, not a folder".into()));
+    }
     let name = output.to_ascii_lowercase();
     let unpacked = name.strip_suffix(".zst").or(name.strip_suffix(".gz")).unwrap_or(&name);
     let Some(extension) = Path::new(unpacked).extension().and_then(OsStr::to_str) else { return Ok(()) };
@@ -132,12 +131,9 @@ fn write_copy(
     let records = recapture(log, capture, context, |lines| Ok(file.write(lines)?))?;
     file.finish()?;
     if args.json {
-        let fields = [
-            ("path", json!(path.display().to_string())),
-            ("capture", json!(capture)),
-            ("records", json!(records)),
-        ];
-        result.extend(fields.map(|(key, value)| (key.into(), value)));
+        result.insert("path".into(), json!(path.display().to_string()));
+        result.insert("capture".into(), json!(capture));
+        result.insert("records".into(), json!(records));
         return Ok(());
     }
     let kept = match args.capture {
@@ -147,7 +143,7 @@ fn write_copy(
     context.write_lines(&[Line::plain(format!("Wrote {} to {output}: {kept}.", counted(records, "record")))])
 }
 
-/// Gives `write` whole lines, and returns how many.
+/// Rewrites the log at the `capture` level, passing whole lines to `write`. Returns the number of records.
 fn recapture(
     log: &Log,
     capture: Capture,
@@ -155,32 +151,32 @@ fn recapture(
     mut write: impl FnMut(&[u8]) -> Outcome,
 ) -> Outcome<u64> {
     let is_live = log.path().is_some_and(is_live);
-    let Reading { mut records, mut state, mut outputs, .. } = context.reading(log, log.scanner(Access::Map)?);
-    let mut recapturer = Recapturer::new(capture, context.rules.clone());
+    let Reading { mut records, mut state, mut outputs, .. } = context.open_in_full(log, Access::Map)?;
+    let mut recapturer = Recapturer::new(capture, &context.rules);
     let (mut lines, mut count) = (Vec::new(), 0);
-    while let Some(()) = records.next(|record, line| {
-        recapturer.write(record, line, &mut lines);
-        state.apply(record, &mut outputs);
+    while let Some(()) = records.next(|records, line| {
+        recapturer.write(&records[0], line, &mut lines);
+        state.apply(records, &mut outputs);
         outputs.clear();
     })? {
         count += 1;
         if lines.len() >= BLOCK_BYTES {
             write(&lines)?;
             lines.clear();
-            let (done, total) = records.scanner.progress();
-            context.progress("Copying", done, total)?;
+            context.progress("Copying", records.scanner.progress())?;
         }
     }
     // An empty pipe must not replace an earlier copy with nothing.
     if count == 0 {
         return Err(Stop::Failed(format!("{} holds no record to copy", log.name())));
     }
-    // The copy shows no sign of damage, and must not pass a gate that its log would fail.
+    // Damaged lines are not copied. A loss record takes their place, so that the copy fails `summary --max-cost` if the
+    // log does.
     if Shortfall::of(log.path().filter(|_| !is_live), &records.scanner, &state).is_some() {
         Own::Loss {}.write_line(state.ts(), "", "", &mut lines);
     }
     write(&lines)?;
-    context.tell_skipped(log, &records)?;
+    context.note_read_problems(log, &records)?;
     if recapturer.emptied > 0 {
         let events = counted(recapturer.emptied, "event");
         context.note(&format!(

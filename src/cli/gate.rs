@@ -1,12 +1,12 @@
 //! The checks of `squad-observe summary`, which make it a gate for CI.
 
-use crate::config::units::parse_usd;
-use crate::event::text::{counted, usd};
-use crate::render::cost;
-use crate::state::State;
-use crate::state::snapshot::{AgentRow, BatchState, Health, Snapshot, Status};
-use crate::state::sums::Spend;
-use crate::state::validation::ValidationStatus;
+use observe_config::units::parse_usd;
+use observe_model::snapshot::{AgentRow, BatchState, Health, Snapshot, Status};
+use observe_model::spend::Spend;
+use observe_model::text::{counted, usd};
+use observe_model::validation::ValidationStatus;
+use observe_reducer::State;
+use observe_render::cost;
 
 #[derive(clap::Args)]
 pub struct Gate {
@@ -26,7 +26,7 @@ enum Fault {
 }
 
 impl Gate {
-    /// A line for each check that fails. `snapshot` is that of `state`.
+    /// A message for each check that fails. `snapshot` must have been made from `state`.
     pub fn failures(&self, snapshot: &Snapshot, state: &State) -> Vec<String> {
         let asked = |fault| self.fail_on.contains(&fault);
         let checks = [
@@ -41,14 +41,14 @@ impl Gate {
 
 fn overspent(snapshot: &Snapshot, state: &State, limit: f64) -> Option<String> {
     let spend = Spend::of(&snapshot.totals);
-    let (marked, shown) = (cost::marked(spend.cost, spend.source), usd(limit));
-    let doubt = match spend.cost {
+    let (marked, shown) = (cost::marked(spend.usd(), spend.source), usd(limit));
+    let doubt = match spend.usd() {
         // Where rounding would hide the excess, the figures are given in full.
         Some(cost) if cost > limit && usd(cost) == shown => {
             return Some(format!("${cost} is above ${limit}"));
         }
         Some(cost) if cost > limit => return Some(format!("{marked} is above {shown}")),
-        _ => unread(snapshot, state).or_else(|| match spend.cost {
+        _ => why_incomplete(snapshot, state).or_else(|| match spend.usd() {
             _ if spend.is_known() => None,
             Some(_) => Some(format!("the cost is partial ({marked})")),
             None => Some("the cost is unknown".into()),
@@ -57,8 +57,8 @@ fn overspent(snapshot: &Snapshot, state: &State, limit: f64) -> Option<String> {
     Some(format!("{doubt}, so it may be above {shown}"))
 }
 
-/// Why the log may lack a call, or some of one's tokens.
-fn unread(snapshot: &Snapshot, state: &State) -> Option<String> {
+/// Why the log may lack some calls or tokens, in which case the true cost may be higher than it shows.
+fn why_incomplete(snapshot: &Snapshot, state: &State) -> Option<String> {
     let Health { skipped_lines, dropped_events, invalid_usage, .. } = snapshot.health;
     if snapshot.started_at.is_none() {
         return Some("the cost is unknown without any record".into());
@@ -78,15 +78,15 @@ fn unread(snapshot: &Snapshot, state: &State) -> Option<String> {
 }
 
 fn error(agents: &[AgentRow]) -> Option<String> {
-    let stands = |(at, row): &(usize, &AgentRow)| {
-        row.status == Status::Failed && !is_made_good(row, &agents[at + 1..])
+    let is_unresolved = |(at, row): &(usize, &AgentRow)| {
+        row.status == Status::Failed && !was_retried_with_success(row, &agents[at + 1..])
     };
-    let (_, row) = agents.iter().enumerate().find(stands)?;
+    let (_, row) = agents.iter().enumerate().find(is_unresolved)?;
     Some(format!("{} failed: {}", row.agent_name, row.activity.as_deref().unwrap_or("an error")))
 }
 
-/// As for the summary's `failure`: a later sub-agent of the same name, in the same session, completed.
-fn is_made_good(failed: &AgentRow, later: &[AgentRow]) -> bool {
+/// Whether a later sub-agent of the same name completed in the same session. The summary's `failure` has the same rule.
+fn was_retried_with_success(failed: &AgentRow, later: &[AgentRow]) -> bool {
     let is_retry =
         |row: &&AgentRow| (&row.session_id, &row.agent_name) == (&failed.session_id, &failed.agent_name);
     failed.depth > 0 && later.iter().filter(is_retry).any(|row| row.status == Status::Completed)

@@ -5,24 +5,21 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
+use observe_config::units::parse_duration;
+use observe_model::listing::{BatchRow, Listing};
+use observe_model::snapshot::BatchState;
+use observe_reducer::period::Period;
+use observe_render::Line;
+use observe_store::folder::BatchFiles;
+use observe_store::lock::BatchLock;
+use observe_store::reader::Reading;
+use observe_store::sequel;
+use observe_store::summary_file::SummaryFile;
 
 use super::context::Context;
 use super::logs::{Log, log_of};
-use super::{Outcome, Stop, copilot};
-use crate::config::units::parse_duration;
-use crate::engine::clock::to_ms;
-use crate::order::Order;
-use crate::render::{self, Line};
-use crate::state::listing::{BatchRow, Listing};
-use crate::state::period::Period;
-use crate::state::snapshot::BatchState;
-use crate::store::folder::BatchFiles;
-use crate::store::lock::BatchLock;
-use crate::store::reader::Reading;
-use crate::store::sequel;
-
-/// A larger file is no summary of ours.
-const MAX_SUMMARY_BYTES: u64 = 256 << 20;
+use super::{Outcome, Stop, transcripts};
+use crate::clock::to_ms;
 
 /// List the batches in the log folder, newest first
 #[derive(clap::Args)]
@@ -48,8 +45,8 @@ pub struct Dated {
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
     let cutoff = args.since.and_then(|age| SystemTime::now().checked_sub(age)).map_or(i64::MIN, to_ms);
-    let (dir, rows) = match &context.copilot {
-        Some(sessions) => (&*sessions.dir, copilot::list::rows(sessions, cutoff, context)?),
+    let (dir, rows) = match &context.transcripts {
+        Some(asked) => (&*asked.dir, transcripts::list::rows(asked, cutoff, context)?),
         None => (context.folder.path(), rows(cutoff, context)?),
     };
     let mut dated: Vec<_> =
@@ -57,24 +54,28 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     dated.retain(|(began, row)| {
         row.state == Some(BatchState::Live) || *began >= cutoff || !row.spend().is_nothing()
     });
-    dated.order_by_key(|(began, _)| Reverse(*began));
+    dated.sort_by_key(|(began, _)| Reverse(*began));
     let listing = Listing::new(dir.display().to_string(), dated.into_iter().map(|(_, row)| row).collect());
 
     if args.json {
         context.write_json(&listing)
     } else if listing.batches.is_empty() {
-        context.write_lines(&[Line::plain(nothing(args, context))])
+        context.write_lines(&[Line::plain(no_batches_message(args, context))])
     } else {
-        context.write_lines(&render::list::lines(&listing, &TimeZone::system(), context.terminal().columns))
+        context.write_lines(&observe_render::list::lines(
+            &listing,
+            &TimeZone::system(),
+            context.terminal().columns,
+        ))
     }
 }
 
-fn nothing(args: &Args, context: &Context) -> String {
+fn no_batches_message(args: &Args, context: &Context) -> String {
     let when = if args.since.is_some() { " in that time" } else { "" };
-    if let Some(sessions) = &context.copilot {
-        return format!("No {}.", copilot::lack(sessions, when));
+    if let Some(asked) = &context.transcripts {
+        return format!("No {}.", transcripts::lack(asked, when));
     }
-    let hint = context.copilot_hint(None);
+    let hint = context.transcript_hint(None);
     format!("No batches in {}{when}{hint}.", context.folder.path().display())
 }
 
@@ -84,7 +85,8 @@ fn rows(cutoff: i64, context: &Context) -> Outcome<Vec<Dated>> {
     for files in context.folder.batches()? {
         context.outlet.check()?;
         let (is_live, modified) = (BatchLock::is_live(&context.folder, &files.id), to_ms(files.modified));
-        // A batch spends nothing after its last write, so most are ruled out unread. A sequel holds all of its batch.
+        // A batch spends nothing after its last write, so an older one need not be read. A batch that has a sequel is
+        // left out, since the sequel's log holds its records too.
         if is_live || (modified >= cutoff && sequel::latest(&context.folder, &files.id).is_none()) {
             rows.extend(row(&files, is_live, cutoff, context)?.map(|row| Dated { row, modified }));
         }
@@ -92,7 +94,7 @@ fn rows(cutoff: i64, context: &Context) -> Outcome<Vec<Dated>> {
     Ok(rows)
 }
 
-/// `None` for files that only have the names of a batch's.
+/// `None` if the files are named like a batch's, but hold neither a log nor a summary.
 fn row(files: &BatchFiles, is_live: bool, cutoff: i64, context: &Context) -> Outcome<Option<BatchRow>> {
     let stored = if is_live { None } else { stored_row(files) };
     let log =
@@ -112,7 +114,7 @@ fn row(files: &BatchFiles, is_live: bool, cutoff: i64, context: &Context) -> Out
         archived: files.log.is_none() && files.archive.is_some(),
         log_path: log.map(|log| log.display().to_string()),
         bytes: files.bytes,
-        // A summary file was redacted only by the rules of its day.
+        // Redacted again, since the redaction rules may have changed since the summary file was written.
         agent_names: figures
             .agent_names
             .iter()
@@ -125,7 +127,7 @@ fn row(files: &BatchFiles, is_live: bool, cutoff: i64, context: &Context) -> Out
 fn logged_row(log: &Log, cutoff: i64, context: &Context) -> Outcome<BatchRow> {
     let mut reading = context.open(log)?;
     let row = read_row(&mut reading, cutoff, context.go_on())?;
-    context.tell_skipped(log, &reading.records)?;
+    context.note_read_problems(log, &reading.records)?;
     Ok(row)
 }
 
@@ -136,20 +138,20 @@ pub fn read_row(
     go_on: impl FnMut(u64, Option<u64>) -> bool,
 ) -> Result<BatchRow, String> {
     reading.period = (cutoff > i64::MIN).then(|| Period::since(cutoff));
-    let row = BatchRow::of_summary(reading.summarize(go_on)?.to_json().as_bytes()).unwrap_or_default();
+    let row = SummaryFile::parse(reading.summarize(go_on)?.to_json().as_bytes()).unwrap_or_default().row();
     Ok(match &reading.period {
         Some(period) => row.with_spend(period.spend(&reading.state)),
         None => row,
     })
 }
 
-/// From the summary file, unless the log was written after it. One that rotation has emptied tells nothing.
+/// The row from the batch's summary file, unless the log was written after that file. A log that rotation has emptied
+/// doesn't count as written.
 fn stored_row(files: &BatchFiles) -> Option<BatchRow> {
     let path = files.summary.as_ref()?;
     let file = fs::metadata(path).ok()?;
     let is_log_empty = files.bytes == file.len();
-    let is_current =
-        file.len() <= MAX_SUMMARY_BYTES && (is_log_empty || file.modified().ok()? >= files.modified);
-    let row = BatchRow::of_summary(&is_current.then(|| fs::read(path))?.ok()?)?;
-    (row.state != Some(BatchState::Live)).then_some(row)
+    let is_current = is_log_empty || file.modified().ok()? >= files.modified;
+    let row = is_current.then(|| SummaryFile::read(path, SummaryFile::MAX_BYTES))??.row();
+    row.state.is_some_and(|state| state != BatchState::Live).then_some(row)
 }

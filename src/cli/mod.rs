@@ -1,12 +1,10 @@
-//! The `squad-observe` command: one file a command.
+//! The `squad-observe` command. Each of its subcommands has a file here.
 //!
 //! A command runs on a thread of its own and never prints. It sends items, which `lib/command.js` acts on:
 //! `stdout`, `stderr`, `frame`, `progress`, and at last `exit`.
 
-mod alarm;
 mod cleanup;
 mod context;
-mod copilot;
 mod export;
 mod gate;
 mod list;
@@ -16,18 +14,20 @@ mod send;
 mod status;
 mod summary;
 mod timeline;
+mod transcripts;
 mod watch;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use observe_config::{Host, Options, Settings};
 
 use self::context::Context;
 pub use self::context::Terminal;
-use crate::config::{Host, Options, Settings};
-use crate::engine::work::{Cancelled, Outlet};
+use crate::jobs::work::{Cancelled, Outlet};
 
 /// See what each agent of a team did, what it cost and where the time went.
 #[derive(Parser)]
 #[command(name = "squad-observe", bin_name = "squad-observe", version, after_help = AFTER_HELP)]
+#[command(args = transcripts::flags().map(|flag| flag.global(true)))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -35,8 +35,6 @@ struct Cli {
     #[arg(long, global = true, value_name = "FOLDER", display_order = 100)]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     dir: Option<String>,
-    #[command(flatten)]
-    copilot: copilot::Args,
 }
 
 const AFTER_HELP: &str = "\
@@ -73,9 +71,6 @@ impl Command {
             Self::Replay(args) => replay::run(&args, context),
             Self::Timeline(args) => timeline::run(&args, context),
             Self::Export(args) => export::run(&args, context),
-            Self::Cleanup(_) if context.copilot.is_some() => Err(Stop::Usage(
-                "cleanup takes no --copilot: the Copilot CLI's folder is only ever read".into(),
-            )),
             Self::Cleanup(args) => cleanup::run(&args, context),
             Self::Status(args) => status::run(&args, context),
         }
@@ -114,19 +109,19 @@ pub type Outcome<T = ()> = Result<T, Stop>;
 
 /// Runs the command that `args` name; they don't include the program.
 pub fn run(args: Vec<String>, host: Host, terminal: Terminal, outlet: &Outlet) -> Result<(), Cancelled> {
-    let cli = match Cli::try_parse_from(std::iter::once(String::new()).chain(args)) {
-        Ok(cli) => cli,
+    let given = Cli::command().try_get_matches_from(std::iter::once(String::new()).chain(args));
+    let (cli, given) = match given.and_then(|given| Ok((Cli::from_arg_matches(&given)?, given))) {
+        Ok(parsed) => parsed,
         Err(error) => {
             outlet.send(if error.use_stderr() { "stderr" } else { "stdout" }, error.to_string())?;
             return outlet.send("exit", error.exit_code().to_string());
         }
     };
-    let has_dir = cli.dir.is_some();
     let outcome = Settings::resolve(Options { dir: cli.dir, ..Options::default() }, host)
         .map_err(Stop::Usage)
         .and_then(|settings| Context::new(settings, terminal, outlet))
         .and_then(|mut context| {
-            context.copilot = cli.copilot.sessions(&context.settings.host, has_dir)?;
+            context.transcripts = transcripts::asked(&given, &context.settings.host)?;
             cli.command.run(&context)
         });
     let (code, message) = match outcome {
@@ -142,8 +137,6 @@ pub fn run(args: Vec<String>, host: Host, terminal: Terminal, outlet: &Outlet) -
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use observe_config::units::parse_duration;
+use observe_model::snapshot::Snapshot;
+use observe_render::{Line, View};
+use observe_sources::reread::Lines;
+use observe_store::scan::Access;
+
 use super::Outcome;
 use super::context::Context;
 use super::logs::LogArg;
-use crate::config::units::parse_duration;
-use crate::engine::replay::{Pace, Played, Snapshots, parse_speed, replay};
-use crate::engine::work::Cancelled;
-use crate::event::reread::Lines;
-use crate::render::{Line, View};
-use crate::state::snapshot::Snapshot;
-use crate::store::scan::Access;
+use crate::jobs::replay::{Pace, Played, SnapshotTiming, parse_speed, replay};
+use crate::jobs::work::Cancelled;
 
 /// Show a batch's live table again, at its original pace
 #[derive(clap::Args)]
@@ -40,12 +41,12 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Outcome {
     let log = context.find_log(&args.log)?;
     // Not mapped: in the time that a replay takes, a file can shrink.
-    let mut reading = context.reading(&log, log.scanner(Access::Stream)?);
+    let mut reading = context.open_in_full(&log, Access::Stream)?;
     let pace = Pace { speed: args.speed, max_gap: args.max_gap, agent: args.agent.clone() };
     let snapshots = match (args.json, context.terminal().is_interactive) {
-        (true, _) => Snapshots::Never,
-        (false, true) => Snapshots::ByClock,
-        (false, false) => Snapshots::ByLog,
+        (true, _) => SnapshotTiming::Never,
+        (false, true) => SnapshotTiming::ByClock,
+        (false, false) => SnapshotTiming::ByLog,
     };
     let speed = if args.speed.is_finite() { format!("{}x", args.speed) } else { "full speed".into() };
     let mut view = View::default();
@@ -64,5 +65,5 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if !args.json {
         show(&last, true)?;
     }
-    context.tell_skipped(&log, &reading.records)
+    context.note_read_problems(&log, &reading.records)
 }

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use observe_config::export::{Plan, Traceparent};
+use observe_config::options;
+use observe_export::{Channel, Deliveries, ExportThread, Exporter, Mode};
+use observe_model::text::counted;
+use observe_render::Line;
+use observe_store::scan::Access;
 use serde_json::{Map, Value, json};
 
 use super::context::Context;
 use super::logs::Log;
 use super::{Outcome, Stop};
-use crate::config::export::{Plan, Traceparent};
-use crate::config::options;
-use crate::event::text::counted;
-use crate::export::{Channel, Exporter, Mode, Post};
-use crate::render::Line;
-use crate::store::scan::Access;
 
-/// How long a wait goes without a look at Ctrl-C.
-const GLANCE: Duration = Duration::from_millis(100);
+/// A wait for the receivers is split into steps of this length, so that Ctrl-C can end it.
+const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Values are checked later, since an error of clap's would print them, credentials and all.
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ pub struct Args {
     content: bool,
 }
 
-/// No argument can hold this character.
+/// The value of `--otlp` when it is given without a URL. No real argument can hold this character.
 const FROM_ENVIRONMENT: &str = "\0";
 
 impl Args {
@@ -90,7 +90,7 @@ impl Args {
     }
 }
 
-/// An error that names an option, with the flag in its place.
+/// Rewrites an error about an export option so that it names the flag that the user gave.
 fn name_flag(problem: &str) -> String {
     let Some((path, why)) = problem.trim_start_matches('`').split_once("`: ") else { return problem.into() };
     let flag = match path.split(['.', '[']).collect::<Vec<_>>()[..] {
@@ -101,30 +101,24 @@ fn name_flag(problem: &str) -> String {
     format!("--{flag}: {why}")
 }
 
-/// What became of one kind of item.
-pub struct Sent {
-    channel: Channel,
-    delivered: u64,
-    undelivered: u64,
-    trouble: Option<String>,
-}
+/// A channel that is in use, and what became of its items.
+type Sent = (Channel, Deliveries);
 
 pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Vec<Sent>> {
-    let mut reading = context.reading(log, log.scanner(Access::Map)?);
+    let mut reading = context.open_in_full(log, Access::Map)?;
     let is_live = reading.is_live();
     if !reading.step()? {
         return Err(Stop::Failed(format!("{} holds no record to send", log.name())));
     }
     let given: Option<Traceparent> = plan.otlp.as_ref().and_then(|otlp| otlp.traceparent);
     let parent = if args.traceparent.is_some() { given } else { reading.state.trace_parent(given) };
-    let post = Post::start(plan, Mode::Command);
-    let mut exporter = Exporter::for_log(Arc::clone(&post), &reading.state, parent);
+    let export = ExportThread::start(plan, Mode::Command);
+    let mut exporter = Exporter::for_log(Arc::clone(&export), &reading.state, parent);
     loop {
         reading.outputs.iter().for_each(|output| exporter.take(output, &reading.state));
         if !reading.outputs.is_empty() {
-            let (done, total) = reading.records.scanner.progress();
-            context.progress("Sending", done, total)?;
-            while !post.wait_for_room(GLANCE) {
+            context.progress("Sending", reading.records.scanner.progress())?;
+            while !export.wait_for_room(CANCEL_CHECK_INTERVAL) {
                 context.outlet.check()?;
             }
         }
@@ -132,9 +126,9 @@ pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Ve
             break;
         }
     }
-    context.tell_skipped(log, &reading.records)?;
+    context.note_read_problems(log, &reading.records)?;
     if is_live {
-        exporter.flush(reading.state.ts(), true);
+        exporter.flush_all(reading.state.ts());
         context.note(&format!(
             "{} is still being written, so only the work that has ended is sent",
             log.name()
@@ -144,43 +138,32 @@ pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Ve
         reading.outputs.iter().for_each(|output| exporter.take(output, &reading.state));
         exporter.end(&reading.summary(), &reading.state);
     }
-    while !post.drain(GLANCE) {
+    while !export.drain(CANCEL_CHECK_INTERVAL) {
         context.outlet.check()?;
     }
-    let used = Channel::ALL.into_iter().filter(|&channel| post.is_on(channel));
-    let sent = used.map(|channel| {
-        let report = post.report(channel);
-        Sent {
-            channel,
-            delivered: report.delivered,
-            undelivered: report.undelivered,
-            trouble: report.trouble,
-        }
-    });
-    Ok(sent.collect())
+    let used = Channel::ALL.into_iter().filter(|&channel| export.is_on(channel));
+    Ok(used.map(|channel| (channel, export.take_deliveries(channel))).collect())
 }
 
-impl Sent {
-    /// Its key and value in the command's JSON.
-    pub fn field(&self) -> (String, Value) {
-        let key = match self.channel {
-            Channel::Spans => "otlpSpans",
-            Channel::Metrics => "otlpMetrics",
-            Channel::Statsd => "statsd",
-            Channel::Webhook => "webhook",
-        };
-        (key.into(), json!({ "delivered": self.delivered, "undelivered": self.undelivered }))
-    }
+/// A channel's key and value in the command's JSON.
+pub fn json_field((channel, sent): &Sent) -> (String, Value) {
+    let key = match channel {
+        Channel::Spans => "otlpSpans",
+        Channel::Metrics => "otlpMetrics",
+        Channel::Statsd => "statsd",
+        Channel::Webhook => "webhook",
+    };
+    (key.into(), json!({ "delivered": sent.delivered, "undelivered": sent.undelivered }))
+}
 
-    /// `OTLP: sent 31 spans.`
-    pub fn line(&self) -> Option<Line> {
-        let items = counted(self.delivered, self.channel.noun());
-        (self.delivered > 0 || self.undelivered == 0)
-            .then(|| Line::plain(format!("{}: sent {items}.", self.channel.exporter())))
-    }
+/// A line such as `OTLP: sent 31 spans.`, unless every item was lost.
+pub fn success((channel, sent): &Sent) -> Option<Line> {
+    let items = counted(sent.delivered, channel.noun());
+    (sent.delivered > 0 || sent.undelivered == 0)
+        .then(|| Line::plain(format!("{}: sent {items}.", channel.exporter())))
+}
 
-    pub fn failure(&self) -> Option<String> {
-        let (items, why) = (counted(self.undelivered, self.channel.noun()), self.trouble.as_ref()?);
-        (self.undelivered > 0).then(|| format!("{}: {items} not delivered: {why}", self.channel.exporter()))
-    }
+pub fn failure((channel, sent): &Sent) -> Option<String> {
+    let (items, why) = (counted(sent.undelivered, channel.noun()), sent.problem.as_ref()?);
+    (sent.undelivered > 0).then(|| format!("{}: {items} not delivered: {why}", channel.exporter()))
 }

@@ -1,16 +1,16 @@
 //! `squad-observe status`
 
 use jiff::tz::TimeZone;
+use observe_model::build::BuildSnapshot;
+use observe_model::snapshot::{BatchState, Snapshot, Summary};
+use observe_render::build::{self, Changes, Extent};
+use observe_render::{Frame, Line};
 
 use super::context::Context;
 use super::logs::{Log, LogArg};
 use super::{Outcome, Stop};
-use crate::engine::clock::now_ms;
-use crate::engine::follow::{Follower, POLL};
-use crate::render::build::{self, Changes, Extent};
-use crate::render::{Frame, Line};
-use crate::state::build::snapshot::BuildSnapshot;
-use crate::state::snapshot::{BatchState, Snapshot, Summary};
+use crate::clock::now_ms;
+use crate::jobs::follow::{Follower, POLL};
 
 /// Show how far a build has come, what it is doing and when it will finish
 #[derive(clap::Args)]
@@ -61,7 +61,8 @@ fn watch(log: &Log, json: bool, context: &Context) -> Outcome {
         if let Some(build) = &snapshot.build {
             let previous_id = shown_id.replace(build.last_emission_id.clone());
             if !json {
-                // Where nothing can be redrawn, the views come first and last, with what changes between them.
+                // Without a terminal nothing can be redrawn. The full views are then printed at the start and at the
+                // end, with a line for each change in between.
                 let lines = match (surface.size, changes.lines(build)) {
                     (Some(size), _) => views(&snapshot, build, Extent::Rows(size.rows), context),
                     _ if is_last || previous_id.is_none() => views(&snapshot, build, Extent::Glance, context),
@@ -79,7 +80,7 @@ fn watch(log: &Log, json: bool, context: &Context) -> Outcome {
             context.sleep(POLL)?;
         }
     }
-    context.tell_end(&follower)?;
+    context.check_end(&follower)?;
     shown_id.map(drop).ok_or_else(|| no_build(log))
 }
 

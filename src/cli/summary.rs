@@ -1,12 +1,12 @@
 //! `squad-observe summary`
 
 use jiff::tz::TimeZone;
+use observe_render::{self as render, Style};
 
 use super::context::Context;
 use super::gate::Gate;
 use super::logs::LogArg;
 use super::{Outcome, Stop};
-use crate::render::{self, Style};
 
 /// Show how a batch ended, what it cost and where its time went
 #[derive(clap::Args)]

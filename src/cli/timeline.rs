@@ -1,14 +1,15 @@
 //! `squad-observe timeline`
 
+use observe_model::snapshot::BatchState;
+use observe_model::steps::Step;
+use observe_reducer::focus::Focus;
+use observe_reducer::steps::Steps;
+use observe_render::{Style, timeline};
 use serde::Serialize;
 
 use super::Outcome;
 use super::context::Context;
 use super::logs::LogArg;
-use crate::render::{Style, timeline};
-use crate::state::focus::Focus;
-use crate::state::snapshot::BatchState;
-use crate::state::steps::{Step, Steps};
 
 const RECORDS_PER_CHECK: u64 = 4096;
 
@@ -52,16 +53,16 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         steps.note(&reading.outputs, &reading.state);
         count += 1;
         if count.is_multiple_of(RECORDS_PER_CHECK) {
-            let (done, total) = reading.records.scanner.progress();
-            context.progress("Reading", done, total)?;
+            context.progress("Reading", reading.records.scanner.progress())?;
         }
     }
-    // A live run's open steps are closed too, to be seen as unfinished, but its agents are not cut off.
+    // `end` closes the open steps, so that they show as unfinished. For a live run the snapshot is taken before that,
+    // so that its agents don't show as cut off.
     let so_far = is_live.then(|| reading.snapshot());
     reading.end();
     steps.note(&reading.outputs, &reading.state);
     let (mut snapshot, mut steps) = (so_far.unwrap_or_else(|| reading.snapshot()), steps.finish());
-    context.tell_skipped(&log, &reading.records)?;
+    context.note_read_problems(&log, &reading.records)?;
 
     if let Some(focus) = args.agent.as_deref().map(Focus::on) {
         focus.check(&snapshot)?;

@@ -3,26 +3,27 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use observe_capture::Fit;
+use observe_config::Capture;
+use observe_config::file::without_folder;
+use observe_export::{CLOSE_LIMIT, Exporter};
+use observe_model::clue::Clue;
+use observe_model::gap::Gap;
+use observe_model::output::Output;
+use observe_model::own::{ENGINE_STALLED, EndReason, Header, Losses, Own, Warning};
+use observe_model::record::Record;
+use observe_model::snapshot::{Snapshot, Summary};
+use observe_model::text::plain;
+use observe_reducer::State;
+use observe_sources::{Recorder, Rules};
+use observe_store::batch_id::BatchId;
+use observe_store::shortfall::Shortfall;
+use observe_store::writer::{Chunk, Past, Writer, usage_of};
+
 use super::Context;
-use super::build::Deriving;
+use super::build::{BuildPoll, Deriving};
 use super::channel::EVENTS_PER_WRITE;
 use super::renames::Renames;
-use crate::config::Capture;
-use crate::config::file::without_folder;
-use crate::event::adapter::Clue;
-use crate::event::capture::{self, Captured};
-use crate::event::gap::Gap;
-use crate::event::interpret::Rules;
-use crate::event::own::{ENGINE_STALLED, EndReason, Header, Losses, Own, Warning};
-use crate::event::record::{Event, Record};
-use crate::event::text::plain;
-use crate::export::{CLOSE_LIMIT, Exporter};
-use crate::state::State;
-use crate::state::output::Output;
-use crate::state::snapshot::{Snapshot, Summary};
-use crate::store::batch_id::BatchId;
-use crate::store::shortfall::Shortfall;
-use crate::store::writer::{Chunk, Past, Writer, usage_of};
 
 const MAX_CHUNK_BYTES: usize = 512 << 10;
 
@@ -40,9 +41,9 @@ pub struct Batch {
     lines: u64,
     /// The time of the latest record or tick.
     pub ts: i64,
-    /// What this run has lost, until its last record holds it.
+    /// What this run has lost so far. Its last record will hold these counts.
     losses: Losses,
-    /// The writer's count of lost lines at the last look.
+    /// The writer's count of events whose lines were lost, as of the last poll.
     lost_lines: u64,
 }
 
@@ -50,22 +51,22 @@ impl Batch {
     pub fn open(context: Arc<Context>, id: BatchId, ts: i64) -> Self {
         let settings = &context.settings;
         let rules = Rules { redactor: context.rules.redactor.sparing_names(), ..context.rules.clone() };
-        let logged = |name: &str| capture::name(name, &context.rules.redactor).into_owned();
+        let logged = |name: &str| observe_capture::name(name, &context.rules.redactor).into_owned();
         let header = Header {
             capture: settings.capture,
             slow_after_ms: settings.slow_after_ms,
             budget: settings.budget.as_ref().map(|budget| budget.renamed(logged)),
-            tracing: context.post.as_ref().and_then(|post| post.tracing()),
+            tracing: context.export.as_ref().and_then(|export| export.tracing()),
             ..Header::default()
         };
-        let heartbeat = Arc::clone(&context.gauges.heartbeat);
+        let heartbeat = Arc::clone(&context.counts.heartbeat);
         let (mut writer, past) =
-            Writer::open(context.folder.clone(), id, (ts, header.clone()), rules, heartbeat);
+            Writer::open(context.folder.clone(), id, ts, header.clone(), rules, heartbeat);
         let Past { state, lines, shortfall } = past.unwrap_or_default();
-        let exporter = (context.post.clone())
-            .map(|post| Box::new(Exporter::for_run(post, &state, &writer.id.to_string(), ts)));
+        let exporter = (context.export.clone())
+            .map(|export| Box::new(Exporter::for_run(export, &state, &writer.id.to_string(), ts)));
         let header = Own::Start(Header { batch_id: writer.id.to_string(), ..header });
-        let chunk = Chunk { first_ts: ts, ..writer.chunk() };
+        let chunk = writer.chunk(ts);
         let mut batch = Self {
             renames: Renames::new(&state, &context.rules.redactor),
             state,
@@ -98,36 +99,28 @@ impl Batch {
         &self.writer.id
     }
 
-    /// Applies an event whose line has just been written into the chunk.
+    /// Adds the line that `recorder` has just written, and applies its records.
     #[inline]
-    pub fn apply_event(&mut self, ts: i64, captured: Captured, clue: Option<Clue>) {
-        let Captured { agent, session, type_name, id, subagent, event, too_long } = captured;
-        self.losses.altered_events += u64::from(too_long);
-        let (id, subagent) = (id.as_deref(), subagent.as_deref());
-        let line = self.lines + 1;
-        let record = Record {
-            ts,
-            line,
-            agent: &agent,
-            session: &session,
-            type_name: &type_name,
-            id,
-            subagent,
-            from_runtime: false,
-            event,
-        };
-        self.apply(&record);
-        if let Some(renamed) = self.renames.notice(&agent, &self.context.rules.redactor) {
-            self.log_own(ts, &agent, &session, renamed);
-        }
-        self.count_line();
-        if let Some(deriving) = &mut self.deriving {
-            deriving.deriver.observe(&record, clue, &self.state);
-            self.log_derived();
-        }
+    pub fn log_event(&mut self, recorder: &mut Recorder, fit: Fit, mut clue: Option<Clue>) {
+        self.chunk.bytes.extend_from_slice(recorder.capturer.bytes());
+        self.losses.altered_events += u64::from(fit == Fit::Reduced);
+        recorder.read(self.lines + 1, |records| {
+            self.apply(records);
+            let Record { ts, agent, session, .. } = records[0];
+            if let Some(renamed) = self.renames.record_for(agent, &self.context.rules.redactor) {
+                self.log_own(ts, agent, session, renamed);
+            }
+            self.count_line();
+            for record in records {
+                let Some(deriving) = &mut self.deriving else { break };
+                deriving.deriver.observe(record, clue.take(), &self.state);
+                self.log_derived();
+            }
+        });
     }
 
-    /// Counts the event or emission that was just applied, so that a gap would tell of it.
+    /// Counts the event or emission that was just applied, so that a gap record can report it if its chunk is lost. A
+    /// full chunk goes to the writer.
     #[inline]
     pub fn count_line(&mut self) {
         self.chunk.contents.events += 1;
@@ -142,24 +135,14 @@ impl Batch {
     }
 
     fn apply_own(&mut self, ts: i64, agent: &str, session: &str, own: Own) {
-        let (line, event) = (self.lines + 1, Event::Own(Box::new(own)));
-        self.apply(&Record {
-            ts,
-            line,
-            agent,
-            session,
-            type_name: "",
-            id: None,
-            subagent: None,
-            from_runtime: false,
-            event,
-        });
+        self.apply(&[Record::of_own(own, ts, self.lines + 1, agent, session)]);
     }
 
+    /// Applies the records of one line.
     #[inline]
-    fn apply(&mut self, record: &Record) {
-        (self.lines, self.ts, self.is_dirty) = (record.line, record.ts, true);
-        self.state.apply(record, &mut self.outputs);
+    fn apply(&mut self, records: &[Record]) {
+        (self.lines, self.ts, self.is_dirty) = (records[0].line, records[0].ts, true);
+        self.state.apply(records, &mut self.outputs);
         self.dispatch();
     }
 
@@ -208,13 +191,13 @@ impl Batch {
 
     /// Hands the chunk to the writer.
     pub fn write(&mut self) {
-        let next = Chunk { first_ts: self.ts, ..self.writer.chunk() };
+        let next = self.writer.chunk(self.ts);
         self.writer.append(std::mem::replace(&mut self.chunk, next));
     }
 
-    /// Takes in what the writer and the producer have to tell.
+    /// Collects the warnings and the counts of losses from the writer, the exporters and the JS thread.
     pub fn poll(&mut self) {
-        self.poll_build(false);
+        self.poll_build(BuildPoll::Tick);
         self.writer.poll();
         if self.writer.has_gap_to_write() {
             self.write();
@@ -223,11 +206,11 @@ impl Batch {
             self.warn(warning);
         }
         let undelivered = self.poll_exporter();
-        let gauges = &self.context.gauges;
+        let counts = &self.context.counts;
         let new = Losses {
-            dropped_events: gauges.dropped_events.swap(0, Relaxed),
-            refused_events: gauges.refused_events.swap(0, Relaxed),
-            altered_events: gauges.altered_events.swap(0, Relaxed),
+            dropped_events: counts.dropped_events.swap(0, Relaxed),
+            refused_events: counts.refused_events.swap(0, Relaxed),
+            altered_events: counts.altered_events.swap(0, Relaxed),
             dropped_notifications: self.context.mailbox.take_dropped_notes(),
             ..undelivered
         };
@@ -236,32 +219,30 @@ impl Batch {
         (self.losses, self.lost_lines) =
             (self.losses.zip(new, u64::saturating_add), self.writer.dropped_events);
         if is_first_drop {
-            self.warn(Warning::new(
-                ENGINE_STALLED,
-                "The engine fell behind and events were dropped, uncounted.",
-            ));
+            let message = "The engine fell behind and events were dropped, uncounted.";
+            self.warn(Warning::new(ENGINE_STALLED, message));
         }
     }
 
-    /// Returns what has been lost on the way to a receiver since the last look.
+    /// Queues the metrics that are due, and returns how many items went undelivered since the last poll.
     fn poll_exporter(&mut self) -> Losses {
         let Some(exporter) = &mut self.exporter else { return Losses::default() };
-        exporter.flush(self.ts, false);
-        let (losses, warnings) = exporter.losses();
+        exporter.flush_due(self.ts);
+        let (losses, warnings) = exporter.take_losses();
         for warning in warnings {
             self.warn(warning);
         }
         losses
     }
 
-    /// Whether lines or reports are still on their way.
+    /// Whether any lines are still to be written, or the writer has yet to report on them.
     pub fn is_writing(&self) -> bool {
         !self.chunk.bytes.is_empty() || !self.writer.is_idle()
     }
 
     /// Waits until all so far is in the file, or the disk has stalled.
     pub fn flush(&mut self) {
-        self.poll_build(true);
+        self.poll_build(BuildPoll::Flush);
         self.write();
         self.writer.drain();
         self.poll();
@@ -278,19 +259,19 @@ impl Batch {
         self.flush();
         let losses = std::mem::take(&mut self.losses);
         self.chunk.ends_run = true;
-        let mut summary = self.end(ts, reason, losses);
+        let mut summary = self.log_end(ts, reason, losses);
         if let Some(exporter) = &mut self.exporter {
             exporter.end(&summary, &self.state);
         }
-        // The next batch doesn't wait: what is still on its way is then its to count.
-        if let Some(post) = self.context.post.clone().filter(|_| reason != EndReason::NextBatch) {
+        // Only a close waits for the receivers. When another batch follows, it counts whatever goes undelivered later.
+        if let Some(export) = self.context.export.clone().filter(|_| reason != EndReason::NextBatch) {
             // The process may be killed during the wait, so the log and the summary are whole before it.
-            self.writer.draft_summary(summary.to_json());
-            post.drain(CLOSE_LIMIT);
-            post.stop();
+            self.writer.write_interim_summary(summary.to_json());
+            export.drain(CLOSE_LIMIT);
+            export.stop();
             let losses = self.poll_exporter();
             if losses != Losses::default() || !self.chunk.bytes.is_empty() {
-                summary = self.end(ts, reason, losses);
+                summary = self.log_end(ts, reason, losses);
             }
         }
         if !self.writer.finish(summary.to_json()) {
@@ -302,13 +283,15 @@ impl Batch {
         summary
     }
 
-    fn end(&mut self, ts: i64, reason: EndReason, losses: Losses) -> Summary {
+    /// Logs the run's last record, waits for the writer, and returns the summary as of then.
+    fn log_end(&mut self, ts: i64, reason: EndReason, losses: Losses) -> Summary {
         self.log_own(ts, "", "", Own::End { reason, losses });
-        // What the last record settles follows from the record itself, so no gap need carry it.
+        // A reader works out the usage of the spans that this record closes from the record itself, so no gap record
+        // needs to carry that usage.
         self.chunk.contents = Gap::default();
         self.write();
         self.writer.drain();
-        self.lost_lines = self.writer.dropped_events + self.writer.pending_events();
+        self.lost_lines = self.writer.dropped_events + self.writer.pending_events;
 
         let (log, file) =
             (self.context.folder.log_path(self.id()), self.context.folder.summary_path(self.id()));

@@ -1,17 +1,26 @@
 //! A batch as a build: logs each emission, published or derived, and tells listeners of it.
 
+use observe_config::{Capture, absolute};
+use observe_model::emission::Draft;
+use observe_model::own::{Own, Warning};
+use observe_reducer::build::derive::Deriver;
+
 use super::Context;
 use super::batch::Batch;
 use super::feature_file::FeatureFile;
-use crate::config::{Capture, absolute};
-use crate::event::emission::Draft;
-use crate::event::own::{Own, Warning};
-use crate::state::build::derive::Deriver;
 
 /// What the `build` option adds to a batch.
 pub struct Deriving {
     pub deriver: Deriver,
     file: Option<FeatureFile>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuildPoll {
+    /// Takes only what is ready.
+    Tick,
+    /// Waits for a fresh read of the feature list, and holds no emission back.
+    Flush,
 }
 
 impl Batch {
@@ -22,16 +31,15 @@ impl Batch {
         let path = options.feature_list.as_ref().map(|path| absolute(&settings.host.cwd, path));
         let file = path.map(|path| FeatureFile::follow(path, rules.redactor.clone())).transpose();
         let file = file.unwrap_or_else(|error| {
-            self.warn(Warning::new(
-                "feature_list_unreadable",
-                format!("The feature list can't be followed: {error}"),
-            ));
+            let message = format!("The feature list can't be followed: {error}");
+            self.warn(Warning::new("feature_list_unreadable", message));
             None
         });
         self.deriving = Some(Box::new(Deriving { deriver: Deriver::new(&options, &self.state), file }));
         self.log_derived();
-        // So that what passes already is known before any work is.
-        self.poll_build(true);
+        // The feature list is read at once, so that features which already pass are not credited to the work that
+        // follows.
+        self.poll_build(BuildPoll::Flush);
     }
 
     /// `json` is redacted and bounded, or `None` if it could not be read.
@@ -52,12 +60,13 @@ impl Batch {
         }
         self.log_emission(draft, true);
         if let Some(deriving) = &mut self.deriving {
-            deriving.deriver.review();
+            deriving.deriver.note_published();
             self.log_derived();
         }
     }
 
-    /// Listeners have been told of a derived build's start before the harness can publish one.
+    /// Refuses a published `build_started` if the `build` option is on, since listeners have already had the derived
+    /// one.
     fn admit(&self, draft: Draft) -> Result<Draft, String> {
         if self.deriving.is_some() && self.state.build.is_second_start(&draft.body) {
             return Err("the `build` option has sent `build_started`; give the name as `build.name`".into());
@@ -65,8 +74,9 @@ impl Batch {
         Ok(draft)
     }
 
-    /// Takes in the feature list and the passing of time. With `is_flush`, waits for a fresh read and holds nothing back.
-    pub fn poll_build(&mut self, is_flush: bool) {
+    /// Derives emissions from changes to the feature list and from the passing of time.
+    pub fn poll_build(&mut self, poll: BuildPoll) {
+        let is_flush = poll == BuildPoll::Flush;
         let keeps_text = self.context.settings.capture != Capture::Metadata;
         let Some(deriving) = &mut self.deriving else { return };
         deriving.deriver.advance(is_flush, &self.state);
@@ -88,7 +98,7 @@ impl Batch {
 
     pub fn end_build_session(&mut self, session: &str) {
         if let Some(deriving) = &mut self.deriving {
-            deriving.deriver.lose(session, &self.state);
+            deriving.deriver.end_lost_session(session, &self.state);
             self.log_derived();
         }
     }
@@ -98,7 +108,7 @@ impl Batch {
         if self.deriving.is_some() {
             self.advance(ts);
         }
-        self.poll_build(true);
+        self.poll_build(BuildPoll::Flush);
         if let Some(deriving) = &mut self.deriving {
             deriving.deriver.finish(&self.state);
             self.log_derived();

@@ -1,8 +1,8 @@
-//! The way from the JS thread to the engine: lock-free, and bounded in bytes.
+//! The queue from the JS thread to the engine: lock-free, and bounded in bytes.
 //!
-//! Waking the engine costs the JS thread more than all else that `record()` does. So the engine ticks
-//! while events come, and is woken only from its idle sleep, for every hundredth event, and for urgent ones.
-//! In a burst it naps instead, and is not woken at all.
+//! Waking the engine costs the JS thread more than the rest of `record()`. So while events keep coming, the engine
+//! polls on a timer. The JS thread wakes it only from its idle sleep, for every hundredth event, and for urgent events.
+//! In a burst the engine takes 1 ms naps that can't be interrupted, so waking it costs next to nothing.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -12,16 +12,16 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+use observe_model::own::{EndReason, Own};
+use observe_store::batch_id::BatchId;
 
-use super::clock::now_ms;
 use super::packet::Packet;
-use crate::event::own::{EndReason, Own};
-use crate::store::batch_id::BatchId;
+use crate::clock::now_ms;
 
 const MAX_QUEUED_BYTES: u64 = 8 << 20;
 pub const EVENTS_PER_WRITE: u64 = 100;
-/// How long the producer waits for an engine that shows no sign of life. It outlasts the writer's waits.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long the JS thread waits for an engine that makes no progress. It is longer than any wait for the writer.
+const HANG_LIMIT: Duration = Duration::from_secs(5);
 
 /// Names a request, so that JS can match the answer to it.
 pub type Ticket = u32;
@@ -50,19 +50,19 @@ pub enum Message {
     Panic,
 }
 
-/// What a packet counts for against the bound.
+/// What a packet counts for against [`MAX_QUEUED_BYTES`].
 fn weight(packet: &Packet) -> u64 {
     (packet.size() + size_of::<Message>()) as u64
 }
 
 /// Counts that both threads see.
 #[derive(Default)]
-pub struct Gauges {
-    /// Rises whenever the engine is alive but takes no message.
+pub struct SharedCounts {
+    /// Rises while the engine waits for the disk, to show that it is alive though it takes no message.
     pub heartbeat: Arc<AtomicU64>,
     pub refused_events: AtomicU64,
     pub altered_events: AtomicU64,
-    /// Events that the producer gave up on, and the reducer never saw.
+    /// Events that the JS thread dropped because the queue stayed full. The reducer never saw them.
     pub dropped_events: AtomicU64,
     is_asleep: AtomicBool,
     taken_bytes: AtomicU64,
@@ -70,19 +70,19 @@ pub struct Gauges {
 
 pub fn channel() -> (Sender<Message>, Inbox) {
     let (sender, receiver) = crossbeam_channel::unbounded();
-    (sender, Inbox { receiver, gauges: Arc::default(), taken_bytes: 0, published_bytes: 0 })
+    (sender, Inbox { receiver, counts: Arc::default(), taken_bytes: 0, published_bytes: 0 })
 }
 
-/// Sends the rare messages, from any thread.
+/// Sends a message from any thread, and wakes the engine. Events go through [`Producer`], which bounds them.
 #[derive(Clone)]
-pub struct Courier {
+pub struct EngineSender {
     pub sender: Sender<Message>,
     pub engine: Thread,
 }
 
-impl Courier {
+impl EngineSender {
     pub fn send(&self, message: Message) {
-        // After its close the engine takes nothing more, and nothing more is owed.
+        // Sending fails only after the engine has closed, when there is nothing left to do.
         let _ = self.sender.send(message);
         self.engine.unpark();
     }
@@ -99,19 +99,19 @@ impl Courier {
 
 /// The JS thread's end.
 pub struct Producer {
-    pub courier: Courier,
-    pub gauges: Arc<Gauges>,
+    pub to_engine: EngineSender,
+    pub counts: Arc<SharedCounts>,
     sent_events: Cell<u64>,
     sent_bytes: Cell<u64>,
-    /// The engine's progress when it was given up on.
+    /// The engine's progress when a wait last timed out. Until that changes, events are dropped without waiting.
     hung_at: Cell<Option<u64>>,
 }
 
 impl Producer {
-    pub fn new(courier: Courier, gauges: Arc<Gauges>) -> Self {
+    pub fn new(to_engine: EngineSender, counts: Arc<SharedCounts>) -> Self {
         Self {
-            courier,
-            gauges,
+            to_engine,
+            counts,
             sent_events: Cell::new(0),
             sent_bytes: Cell::new(0),
             hung_at: Cell::new(None),
@@ -120,32 +120,32 @@ impl Producer {
 
     #[inline]
     pub fn send(&self, packet: Packet, is_urgent: bool) {
-        if self.queued_bytes() > MAX_QUEUED_BYTES && !self.wait_for_room(PATIENCE) {
-            self.gauges.dropped_events.fetch_add(1, Relaxed);
+        if self.queued_bytes() > MAX_QUEUED_BYTES && !self.wait_for_room(HANG_LIMIT) {
+            self.counts.dropped_events.fetch_add(1, Relaxed);
             return;
         }
         self.sent_bytes.set(self.sent_bytes.get() + weight(&packet));
         self.sent_events.set(self.sent_events.get() + 1);
-        let _ = self.courier.sender.send(Message::Event(packet));
-        let is_asleep = || self.gauges.is_asleep.load(SeqCst) && self.gauges.is_asleep.swap(false, SeqCst);
-        if is_urgent || self.sent_events.get().is_multiple_of(EVENTS_PER_WRITE) || is_asleep() {
-            self.courier.engine.unpark();
+        let _ = self.to_engine.sender.send(Message::Event(packet));
+        let take_asleep = || self.counts.is_asleep.load(SeqCst) && self.counts.is_asleep.swap(false, SeqCst);
+        if is_urgent || self.sent_events.get().is_multiple_of(EVENTS_PER_WRITE) || take_asleep() {
+            self.to_engine.engine.unpark();
         }
     }
 
     fn queued_bytes(&self) -> u64 {
-        self.sent_bytes.get() - self.gauges.taken_bytes.load(Relaxed)
+        self.sent_bytes.get() - self.counts.taken_bytes.load(Relaxed)
     }
 
     #[cold]
-    fn wait_for_room(&self, patience: Duration) -> bool {
-        let progress = || self.gauges.taken_bytes.load(Relaxed) + self.gauges.heartbeat.load(Relaxed);
+    fn wait_for_room(&self, limit: Duration) -> bool {
+        let progress = || self.counts.taken_bytes.load(Relaxed) + self.counts.heartbeat.load(Relaxed);
         let (mut seen, mut advanced_at) = (progress(), Instant::now());
-        self.courier.engine.unpark();
+        self.to_engine.engine.unpark();
         while self.queued_bytes() > MAX_QUEUED_BYTES * 3 / 4 {
             if progress() != seen {
                 (seen, advanced_at) = (progress(), Instant::now());
-            } else if self.hung_at.get() == Some(seen) || advanced_at.elapsed() > patience {
+            } else if self.hung_at.get() == Some(seen) || advanced_at.elapsed() > limit {
                 self.hung_at.set(Some(seen));
                 return false;
             }
@@ -157,7 +157,7 @@ impl Producer {
 
 /// The engine's end.
 pub struct Inbox {
-    pub gauges: Arc<Gauges>,
+    pub counts: Arc<SharedCounts>,
     receiver: Receiver<Message>,
     taken_bytes: u64,
     published_bytes: u64,
@@ -170,9 +170,9 @@ impl Inbox {
         if let Some(Message::Event(packet)) = &message {
             self.taken_bytes += weight(packet);
         }
-        // In steps, so that the producer's look at the count seldom misses its cache.
+        // The count is shared in steps of 64 KiB, so that the producer's reads of it seldom miss the CPU cache.
         if message.is_none() || self.taken_bytes - self.published_bytes > 64 << 10 {
-            self.gauges.taken_bytes.store(self.taken_bytes, Relaxed);
+            self.counts.taken_bytes.store(self.taken_bytes, Relaxed);
             self.published_bytes = self.taken_bytes;
         }
         message
@@ -182,18 +182,18 @@ impl Inbox {
         self.receiver.is_empty()
     }
 
-    /// A sleep so short that nobody need end it, which spares the producer that cost.
+    /// Sleeps without parking, so that the producer's `unpark` needs no system call.
     pub fn nap() {
         thread::sleep(Duration::from_millis(1));
     }
 
-    /// Sleeps. With `lightly`, the next event ends the sleep.
-    pub fn sleep(&self, time: Duration, lightly: bool) {
-        self.gauges.is_asleep.store(lightly, SeqCst);
+    /// Parks the engine for up to `time`. With `wake_on_event`, any event wakes it, and not only an urgent one.
+    pub fn sleep(&self, time: Duration, wake_on_event: bool) {
+        self.counts.is_asleep.store(wake_on_event, SeqCst);
         if self.receiver.is_empty() {
             thread::park_timeout(time);
         }
-        self.gauges.is_asleep.store(false, Relaxed);
+        self.counts.is_asleep.store(false, Relaxed);
     }
 }
 
@@ -210,12 +210,12 @@ mod tests {
     fn a_producer_gives_up_on_a_hung_engine_once_and_resumes_when_it_moves() {
         let (sender, mut inbox) = channel();
         let producer =
-            Producer::new(Courier { sender, engine: thread::current() }, Arc::clone(&inbox.gauges));
+            Producer::new(EngineSender { sender, engine: thread::current() }, Arc::clone(&inbox.counts));
         (0..8).for_each(|_| producer.send(megabyte(), false));
         assert!(!producer.wait_for_room(Duration::from_millis(1)));
 
         (0..3).for_each(|_| producer.send(megabyte(), false));
-        assert_eq!(inbox.gauges.dropped_events.load(Relaxed), 3);
+        assert_eq!(inbox.counts.dropped_events.load(Relaxed), 3);
 
         assert_eq!(std::iter::from_fn(|| inbox.take()).count(), 8);
         producer.send(megabyte(), false);

@@ -1,7 +1,7 @@
 //! Follows a feature list on a thread of its own, so that a stalled disk holds up nothing else.
 //!
-//! It reads the whole file each time and compares the bytes: neither a rename, nor a rewrite within one tick of
-//! the file's clock, nor a file that doesn't exist yet is then a special case.
+//! It reads the whole file each time and compares the bytes. So it needs no special case for a rename, for a rewrite
+//! that leaves the modification time the same, or for a file that doesn't exist yet.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -10,42 +10,41 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-
-use crate::event::emission::feature_list::{self, Entry};
-use crate::event::own::Warning;
-use crate::event::redact::Redactor;
+use observe_model::emission::feature_list::{self, Entry};
+use observe_model::own::Warning;
+use observe_redact::Redactor;
 
 const INTERVAL: Duration = Duration::from_millis(200);
-/// A file that stays bad for this long is not merely half-written.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// An unusable file causes a warning only after this long, since it may just be half written.
+const WARN_AFTER: Duration = Duration::from_secs(5);
 /// The longest that a flush waits for a fresh read.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(1);
 const MAX_BYTES: u64 = 16 << 20;
 
-pub type News = Result<Vec<Entry>, Warning>;
+type Update = Result<Vec<Entry>, Warning>;
 
 /// Its thread ends when it is dropped.
 pub struct FeatureFile {
     requests: Sender<Sender<()>>,
-    news: Receiver<News>,
+    updates: Receiver<Update>,
 }
 
 impl FeatureFile {
-    /// Wakes the calling thread whenever there is news.
+    /// Starts the thread, which unparks the calling thread whenever there is an update to take.
     pub fn follow(path: PathBuf, redactor: Redactor) -> io::Result<Self> {
         let (requests, inbox) = crossbeam_channel::bounded(1);
-        let (outbox, news) = crossbeam_channel::bounded(4);
+        let (outbox, updates) = crossbeam_channel::bounded(4);
         let engine = thread::current();
         let run = move || watch(&path, &redactor, &inbox, &outbox, &engine);
         thread::Builder::new().name("observe-features".into()).spawn(run)?;
-        Ok(Self { requests, news })
+        Ok(Self { requests, updates })
     }
 
-    pub fn take(&self) -> Option<News> {
-        self.news.try_recv().ok()
+    pub fn take(&self) -> Option<Update> {
+        self.updates.try_recv().ok()
     }
 
-    /// Has the file read once more. On a stalled disk an earlier request is still waiting, and this one is not made.
+    /// Waits for a fresh read of the file. Returns at once if an earlier request is still queued, as on a stalled disk.
     pub fn catch_up(&self) {
         let (reply, done) = crossbeam_channel::bounded(1);
         if self.requests.try_send(reply).is_ok() {
@@ -58,20 +57,20 @@ fn watch(
     path: &Path,
     redactor: &Redactor,
     requests: &Receiver<Sender<()>>,
-    outbox: &Sender<News>,
+    outbox: &Sender<Update>,
     engine: &Thread,
 ) {
-    let tell = |news| {
-        let _ = outbox.send(news);
+    let send = |update| {
+        let _ = outbox.send(update);
         engine.unpark();
     };
-    let (mut last_read, mut problem, mut bad_since, mut has_warned) = (None, None, None, false);
-    let mut asker: Option<Sender<()>> = None;
+    let (mut last_read, mut problem, mut bad_since, mut warned) = (None, None, None, false);
+    let mut reply: Option<Sender<()>> = None;
     loop {
         match read(path) {
             Ok(bytes) if last_read.as_ref() == Some(&bytes) => {}
             Ok(bytes) => {
-                problem = feature_list::parse(&bytes, redactor).map(|entries| tell(Ok(entries))).err();
+                problem = feature_list::parse(&bytes, redactor).map(|entries| send(Ok(entries))).err();
                 last_read = Some(bytes);
             }
             Err(error) => {
@@ -80,18 +79,18 @@ fn watch(
             }
         }
         match &problem {
-            None => (bad_since, has_warned) = (None, false),
-            Some(why) if !has_warned && bad_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE => {
-                has_warned = true;
+            None => (bad_since, warned) = (None, false),
+            Some(why) if !warned && bad_since.get_or_insert_with(Instant::now).elapsed() >= WARN_AFTER => {
+                warned = true;
                 let message =
                     format!("{} can't be used, so its last good state stands: {why}", path.display());
-                tell(Err(Warning::new("feature_list_unreadable", message)));
+                send(Err(Warning::new("feature_list_unreadable", message)));
             }
             Some(_) => {}
         }
-        // Hanging up is the answer.
-        drop(asker);
-        asker = match requests.recv_timeout(INTERVAL) {
+        // Dropping the reply channel tells `catch_up` that the read is done.
+        drop(reply);
+        reply = match requests.recv_timeout(INTERVAL) {
             Err(RecvTimeoutError::Disconnected) => return,
             request => request.ok(),
         };
@@ -99,7 +98,7 @@ fn watch(
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
-    // Asked first, since opening a pipe would wait for a writer.
+    // Checked before opening, since opening a pipe would wait for a writer.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a file"));
     }

@@ -1,14 +1,16 @@
-//! The way from the engine to JS. The engine rings a bell and JS pulls, so nothing stale piles up
-//! behind a blocked event loop. Snapshots replace one another; notes stay in order.
+//! What the engine has for JS. The engine only calls a callback, the "bell", and JS then pulls, so no stale snapshots
+//! pile up behind a blocked event loop. A snapshot replaces the one before. "Notes" are queued in order: they are the
+//! values for other listeners, and the answers to requests.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use observe_model::snapshot::{BatchState, Snapshot};
+use observe_render::{Frame, Surface, View};
 use serde::Serialize;
 
 use super::channel::Ticket;
-use crate::render::{Frame, Surface, View};
-use crate::state::snapshot::{BatchState, Snapshot};
+use crate::jobs::work::to_json;
 
 const MAX_NOTE_BYTES: usize = 8 << 20;
 const MAX_ENDED: usize = 4;
@@ -24,9 +26,9 @@ pub struct Mailbox {
 #[derive(Default)]
 struct Inner {
     snapshot: Arc<Published>,
-    /// How the latest batches before this one ended, until a display takes them.
+    /// The final snapshots of the latest batches that have ended, until a display takes them.
     ended: Vec<Snapshot>,
-    /// Where the latest snapshot was shown, and so where the next will be.
+    /// The surface that the display last rendered for. The next snapshot's table is drawn ahead for it.
     surface: Option<Surface>,
     has_new_snapshot: bool,
     pulled_snapshot_at: Option<Instant>,
@@ -48,7 +50,7 @@ impl Published {
     fn new(snapshot: Snapshot, surface: Option<Surface>) -> Arc<Self> {
         let terminal = surface.filter(|surface| surface.size.is_some() && snapshot.state == BatchState::Live);
         let table = terminal.map(|surface| (surface, View::default().frame(&snapshot, None, surface, false)));
-        Arc::new(Self { json: json(&snapshot), snapshot, table })
+        Arc::new(Self { json: to_json(&snapshot), snapshot, table })
     }
 
     pub fn table_for(&self, surface: Surface) -> Option<&Frame> {
@@ -58,34 +60,37 @@ impl Published {
 
 impl Mailbox {
     pub fn new(first: Snapshot, bell: Box<dyn Fn() + Send + Sync>) -> Self {
-        let mailbox = Self { inner: Mutex::default(), closed: Condvar::new(), bell };
-        mailbox.publish(first, false);
-        mailbox
+        let inner = Inner { snapshot: Published::new(first, None), ..Inner::default() };
+        Self { inner: Mutex::new(inner), closed: Condvar::new(), bell }
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes it the latest snapshot. With `announce`, listeners hear of it.
-    pub fn publish(&self, snapshot: Snapshot, announce: bool) {
-        let surface = self.lock().surface.take_if(|_| announce);
+    /// Replaces the latest snapshot, and rings the bell so that listeners get it.
+    pub fn publish(&self, snapshot: Snapshot) {
+        let surface = self.lock().surface.take();
         let published = Published::new(snapshot, surface);
         let mut inner = self.lock();
         let _freed_outside_the_lock = std::mem::replace(&mut inner.snapshot, published);
-        inner.has_new_snapshot |= announce;
+        inner.has_new_snapshot = true;
         drop(inner);
-        if announce {
-            (self.bell)();
-        }
+        (self.bell)();
+    }
+
+    /// Replaces the latest snapshot without telling listeners.
+    pub fn replace(&self, snapshot: Snapshot) {
+        let published = Published::new(snapshot, None);
+        let _freed_outside_the_lock = std::mem::replace(&mut self.lock().snapshot, published);
     }
 
     pub fn latest(&self) -> Arc<Published> {
         Arc::clone(&self.lock().snapshot)
     }
 
-    /// One batch has ended on `last`, and the next begins with `first`.
-    pub fn turn_over(&self, last: Snapshot, first: Snapshot) {
+    /// `last` is the final snapshot of the batch that has ended, and `first` the first of the next batch.
+    pub fn switch_batch(&self, last: Snapshot, first: Snapshot) {
         let published = Published::new(first, None);
         let mut inner = self.lock();
         if inner.ended.len() == MAX_ENDED {
@@ -108,12 +113,12 @@ impl Mailbox {
 
     /// Queues `value` for the listeners of `name`.
     pub fn notify(&self, name: &str, value: &impl Serialize) {
-        self.push(&format!(r#"{{"name":"{name}","value":{}}},"#, json(value)), MAX_NOTE_BYTES);
+        self.push(&format!(r#"{{"name":"{name}","value":{}}},"#, to_json(value)), MAX_NOTE_BYTES);
     }
 
     /// Answers a request. An answer is never dropped, and comes after every note before it.
     pub fn answer(&self, ticket: Ticket, value: &impl Serialize) {
-        self.push(&format!(r#"{{"ticket":{ticket},"value":{}}},"#, json(value)), usize::MAX);
+        self.push(&format!(r#"{{"ticket":{ticket},"value":{}}},"#, to_json(value)), usize::MAX);
     }
 
     fn push(&self, note: &str, limit: usize) {
@@ -156,15 +161,11 @@ impl Mailbox {
     }
 }
 
-fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("plain data")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::render::table::Size;
-    use crate::state::tests::Run;
+    use observe_render::table::Size;
+    use observe_testing::Run;
 
     #[test]
     fn a_table_is_drawn_ahead_only_for_the_terminal_that_showed_the_last() {
@@ -173,7 +174,7 @@ mod tests {
         let mailbox = Mailbox::new(snapshot.clone(), Box::new(|| {}));
         let next = |shown_on: Option<Surface>| {
             let _shown = shown_on.map(|surface| mailbox.take_unshown(surface));
-            mailbox.publish(snapshot.clone(), true);
+            mailbox.publish(snapshot.clone());
             mailbox.latest()
         };
 

@@ -1,10 +1,10 @@
-//! A tape on its way to the engine. Packets are cut from slabs, since an allocation that one thread makes and
-//! another frees is slow for both.
+//! An encoded event (a tape, see `observe_capture::tape`) on its way to the engine. Packets are cut from larger shared buffers,
+//! the slabs, since an allocation that one thread makes and another frees is slow for both.
 
 use bytes::{Buf, BytesMut};
+use observe_capture::tape::Units;
 
-use super::clock::now_ms;
-use crate::event::tape::Units;
+use crate::clock::now_ms;
 
 const SLAB_BYTES: usize = 64 << 10;
 /// A larger packet is allocated by itself, so that little of a slab goes unused.
@@ -51,7 +51,7 @@ impl Packet {
 pub struct Slab(BytesMut);
 
 impl Slab {
-    /// `fill` gets room for `units` and one more, aligned for them, and returns how many it wrote.
+    /// Builds a packet. `fill` gets aligned room for `units + 1` units of text, and returns how many it wrote.
     ///
     /// # Safety
     /// `fill` must write that many units from the start of the room, and none past its end.
@@ -59,7 +59,8 @@ impl Slab {
     pub unsafe fn packet(
         &mut self,
         words: &[u32],
-        (units, width): (usize, Width),
+        units: usize,
+        width: Width,
         fill: impl FnOnce(*mut u8) -> usize,
     ) -> Packet {
         let words: &[u8] = bytemuck::cast_slice(words);
@@ -88,9 +89,9 @@ impl Slab {
     #[cfg(test)]
     pub fn packet_of<Unit: bytemuck::Pod>(&mut self, words: &[u32], text: &[Unit]) -> Packet {
         let width = if size_of::<Unit>() == 1 { Width::Latin1 } else { Width::Utf16 };
-        // SAFETY: it writes the units that it says, for which there is room.
+        // SAFETY: the closure writes exactly `text.len()` units, and `packet` makes room for that many.
         unsafe {
-            self.packet(words, (text.len(), width), |room| {
+            self.packet(words, text.len(), width, |room| {
                 room.cast::<Unit>().copy_from(text.as_ptr(), text.len());
                 text.len()
             })

@@ -1,13 +1,13 @@
-//! Knows an agent again in a reopened batch, though other patterns mask its name now. Its budget would otherwise
-//! start from zero.
+//! Recognizes an agent in a reopened batch when the redaction patterns have changed, so that its name is masked
+//! differently. Its budget would otherwise start from zero.
 
 use foldhash::HashMap;
+use observe_model::own::Own;
+use observe_redact::{Redactor, is_tagged};
+use observe_reducer::State;
 
-use crate::event::own::Own;
-use crate::event::redact::{Redactor, is_tagged};
-use crate::state::State;
-
-/// By their tags, the agents of earlier runs that have sent no event in this one.
+/// The names of the agents of earlier runs that have sent no event in this one. The key is a name's tag, a hash that is
+/// the same however the name is masked.
 pub struct Renames(HashMap<u64, String>);
 
 impl Renames {
@@ -18,7 +18,7 @@ impl Renames {
 
     /// The record to log, if this is the first event of an agent that had another name.
     #[inline]
-    pub fn notice(&mut self, agent: &str, redactor: &Redactor) -> Option<Own> {
+    pub fn record_for(&mut self, agent: &str, redactor: &Redactor) -> Option<Own> {
         if self.0.is_empty() {
             return None;
         }

@@ -6,42 +6,42 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use observe_capture::name;
+use observe_capture::tape::Tape;
+use observe_config::budget::Budget;
+use observe_model::own::{Baseline, EndReason, Own, Warning};
+use observe_model::snapshot::Summary;
+use observe_sources::{Recorder, load_price_list};
+use observe_store::batch_id::BatchId;
 
 use super::Context;
+use super::background::BackgroundTasks;
 use super::batch::Batch;
-use super::channel::{Courier, EVENTS_PER_WRITE, Inbox, Message};
-use super::chores::Chores;
-use super::clock::{Stamper, now_ms};
+use super::channel::{EVENTS_PER_WRITE, EngineSender, Inbox, Message};
 use super::mailbox::CLOSE_TICKET;
 use super::packet::Packet;
-use crate::config::budget::Budget;
-use crate::event::adapter::Clue;
-use crate::event::capture::Capturer;
-use crate::event::own::{Baseline, EndReason, Own, Warning};
-use crate::event::price::load_price_list;
-use crate::event::tape::Tape;
-use crate::state::snapshot::Summary;
-use crate::store::batch_id::BatchId;
+use crate::clock::{Stamper, now_ms};
+use crate::jobs::work::panic_message;
 
 /// Half the promised 100 ms between writes, to leave time for the write itself.
 const TICK: Duration = Duration::from_millis(50);
 const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(250);
-/// How often a snapshot is due for the sake of its clock alone, and the longest sleep.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How often a snapshot is published when only its elapsed time has changed. The engine never sleeps for longer.
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// In a burst, the number of messages between two looks at the clock.
-const ROUND: usize = 512;
+const MESSAGES_PER_ROUND: usize = 512;
 
 pub struct Engine {
     context: Arc<Context>,
     inbox: Inbox,
-    courier: Courier,
-    capturer: Capturer,
+    to_engine: EngineSender,
+    recorder: Recorder,
     tape: Tape,
     stamper: Stamper,
     /// The heartbeat at the last look. It rises while the engine waits for the disk.
     heartbeat: u64,
     batch: Batch,
-    chores: Chores,
+    background: BackgroundTasks,
     /// Sessions that earlier batches left open, by agent and id, until they next send an event.
     handovers: HashMap<(String, String), Baseline>,
     published_at: Instant,
@@ -52,12 +52,12 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(context: Arc<Context>, inbox: Inbox, courier: Courier, id: BatchId, ts: i64) -> Self {
+    pub fn new(context: Arc<Context>, inbox: Inbox, to_engine: EngineSender, id: BatchId, ts: i64) -> Self {
         let mut batch = Batch::open(Arc::clone(&context), id, ts);
         for problem in &context.settings.problems {
             batch.warn(Warning::new("bad_config", problem));
         }
-        if let Some(hiding) = context.settings.team.hiding() {
+        if let Some(hiding) = context.settings.team.hidden_warning() {
             batch.warn(Warning::new("team_hidden", hiding));
         }
         if context.settings.budget.as_ref().is_some_and(Budget::can_abort) {
@@ -66,8 +66,8 @@ impl Engine {
         let mut stamper = Stamper::new(ts);
         stamper.explain(now_ms());
         Self {
-            capturer: Capturer::new(context.settings.capture, context.rules.clone()),
-            chores: Chores::start(&context, batch.id(), &courier),
+            recorder: Recorder::new(context.settings.capture, &context.rules),
+            background: BackgroundTasks::start(&context, batch.id(), &to_engine),
             tape: Tape::default(),
             handovers: HashMap::default(),
             published_at: Instant::now().checked_sub(SNAPSHOT_INTERVAL).unwrap_or_else(Instant::now),
@@ -77,7 +77,7 @@ impl Engine {
             is_closed: false,
             context,
             inbox,
-            courier,
+            to_engine,
             stamper,
             batch,
         }
@@ -93,7 +93,7 @@ impl Engine {
 
     fn round(&mut self) {
         let mut taken = 0;
-        while taken < ROUND
+        while taken < MESSAGES_PER_ROUND
             && let Some(message) = self.inbox.take()
         {
             taken += 1;
@@ -102,7 +102,7 @@ impl Engine {
                 return;
             }
         }
-        let has_caught_up = taken < ROUND;
+        let has_caught_up = taken < MESSAGES_PER_ROUND;
         if has_caught_up {
             let ts = self.stamp(now_ms());
             self.batch.advance(ts);
@@ -116,7 +116,7 @@ impl Engine {
             Inbox::nap();
         } else if has_caught_up {
             let time =
-                if taken > 0 || self.batch.is_writing() { TICK } else { HEARTBEAT }.min(until_snapshot);
+                if taken > 0 || self.batch.is_writing() { TICK } else { IDLE_INTERVAL }.min(until_snapshot);
             self.stamper.explain(now_ms() + time.as_millis() as i64);
             self.inbox.sleep(time, time > TICK);
         }
@@ -125,19 +125,20 @@ impl Engine {
     fn handle(&mut self, message: Message) {
         match message {
             Message::Event(packet) => return self.event(&packet),
-            Message::Key(name) => return self.capturer.define_key(&name),
+            Message::Key(name) => return self.recorder.capturer.define_key(&name),
             Message::Own { ts, agent, session, own } => {
                 let ts = self.stamp(ts);
                 return self.own(ts, &agent, &session, *own);
             }
             Message::Flush(ticket) => {
-                // What the flush finds in a feature list is news as of now, unless earlier events still wait.
+                // Changes that the flush finds in the feature list get the current time. That must not happen while
+                // earlier events are still queued, since time can't go back for them.
                 if self.batch.deriving.is_some() && self.inbox.is_empty() {
                     let ts = self.stamp(now_ms());
                     self.batch.advance(ts);
                 }
                 self.batch.flush();
-                self.context.mailbox.publish(self.batch.snapshot(), false);
+                self.context.mailbox.replace(self.batch.snapshot());
                 self.context.mailbox.answer(ticket, &());
             }
             Message::NextBatch { ts, id, ticket } => {
@@ -147,10 +148,10 @@ impl Engine {
             }
             Message::Close { ts, reason } => {
                 self.is_closed = true;
-                self.chores.cancel();
+                self.background.cancel();
                 let ts = self.stamp(ts);
                 let summary = self.batch.finish(ts, reason);
-                self.context.mailbox.publish(summary.snapshot.clone(), false);
+                self.context.mailbox.replace(summary.snapshot.clone());
                 self.context.mailbox.answer(CLOSE_TICKET, &summary);
             }
             #[cfg(test)]
@@ -162,57 +163,56 @@ impl Engine {
     #[inline]
     fn event(&mut self, packet: &Packet) {
         let ts = self.stamp(packet.ts);
-        let start = self.batch.chunk.bytes.len();
         let loaded = self.tape.load(packet.words(), packet.text());
         if packet.is_emission {
-            let json = loaded.and_then(|()| self.capturer.payload(&self.tape, false));
+            let json = loaded.and_then(|()| self.recorder.capturer.payload(&self.tape, false));
             return self.batch.publish(ts, json.ok().as_deref());
         }
-        let Ok(captured) =
-            loaded.and_then(|()| self.capturer.write(ts, &self.tape, None, &mut self.batch.chunk.bytes))
-        else {
-            self.inbox.gauges.refused_events.fetch_add(1, Relaxed);
+        let Ok(fit) = loaded.and_then(|()| self.recorder.write(ts, &self.tape, None)) else {
+            self.inbox.counts.refused_events.fetch_add(1, Relaxed);
             return;
         };
-        if !self.handovers.is_empty()
-            && let Some(baseline) =
-                self.handovers.remove(&(captured.agent.to_string(), captured.session.to_string()))
-        {
-            let line = self.batch.chunk.bytes.split_off(start);
-            self.batch.log_own(ts, &captured.agent, &captured.session, Own::Baseline(baseline));
-            self.batch.chunk.bytes.extend(line);
+        if !self.handovers.is_empty() {
+            let line = self.recorder.capturer.envelope();
+            let sender = (line.agent.unwrap_or_default().into(), line.session.unwrap_or_default().into());
+            if let Some(baseline) = self.handovers.remove(&sender) {
+                self.batch.log_own(ts, &sender.0, &sender.1, Own::Baseline(baseline));
+            }
         }
-        let payload = || self.capturer.payload(&self.tape, true).ok();
-        let clue = self.batch.deriving.as_ref().and_then(|_| Clue::find(&captured.type_name, payload));
-        self.batch.apply_event(ts, captured, clue);
+        let clue = self.batch.deriving.as_ref().and_then(|_| self.recorder.clue(&self.tape));
+        self.batch.log_event(&mut self.recorder, fit, clue);
     }
 
     fn own(&mut self, ts: i64, agent: &str, session: &str, own: Own) {
         if let Own::Warning(warning) = own {
             return self.batch.warn(warning);
         }
-        let (agent, session) = (self.capturer.name(agent), self.capturer.name(session));
+        let [agent, session] =
+            [agent, session].map(|given| name(given, &self.context.rules.redactor).into_owned());
         if !self.handovers.is_empty() && !session.is_empty() {
             let handover = self.handovers.remove(&(agent.clone(), session.clone()));
-            // What the last batch knew goes first, or it would later replace this. An end at rest needs none.
+            // The previous batch's baseline is logged first, or it would later replace what this record says. A
+            // session that ends while it is idle has nothing to carry over, so it needs no baseline.
             let is_end = matches!(own, Own::SessionEnd { .. });
             if let Some(baseline) = handover.filter(|baseline| baseline.is_at_work || !is_end) {
                 self.batch.log_own(ts, &agent, &session, Own::Baseline(baseline));
             }
         }
-        if !matches!(own, Own::SessionEnd { reason } if !self.batch.state.is_ended_by(&session, reason)) {
-            let has_ended = matches!(own, Own::SessionEnd { .. });
-            self.batch.log_own(ts, &agent, &session, own);
-            if has_ended {
+        match own {
+            Own::SessionEnd { reason } if self.batch.state.is_ended_by(&session, reason) => {
+                self.batch.log_own(ts, &agent, &session, own);
                 self.batch.end_build_session(&session);
             }
+            Own::SessionEnd { .. } => {}
+            _ => self.batch.log_own(ts, &agent, &session, own),
         }
     }
 
-    /// Logs a sleep or a step of the clock, if one came before `ts`.
+    /// Returns the time to record for `ts`. If the machine slept or its clock was set since the last call, logs that
+    /// first.
     #[inline]
     fn stamp(&mut self, ts: i64) -> i64 {
-        let heartbeat = self.inbox.gauges.heartbeat.load(Relaxed);
+        let heartbeat = self.inbox.counts.heartbeat.load(Relaxed);
         if std::mem::replace(&mut self.heartbeat, heartbeat) != heartbeat {
             self.stamper.explain(now_ms());
         }
@@ -229,49 +229,41 @@ impl Engine {
             .extend(open.map(|(agent, session, baseline)| ((agent.into(), session.into()), baseline)));
         let summary = self.batch.finish(ts, EndReason::NextBatch);
         self.batch = Batch::open(Arc::clone(&self.context), id, ts);
-        self.chores.cancel();
-        self.chores = Chores::start(&self.context, self.batch.id(), &self.courier);
-        self.context.mailbox.turn_over(summary.snapshot.clone(), self.batch.snapshot());
+        self.background.cancel();
+        self.background = BackgroundTasks::start(&self.context, self.batch.id(), &self.to_engine);
+        self.context.mailbox.switch_batch(summary.snapshot.clone(), self.batch.snapshot());
         summary
     }
 
     /// Returns how long it is until the next snapshot falls due.
     fn publish_if_due(&mut self) -> Duration {
-        let interval =
-            match (self.batch.is_dirty, self.batch.state.is_busy() || self.batch.state.build.is_running()) {
-                (true, _) => self.snapshot_interval,
-                (false, true) => self.snapshot_interval.max(HEARTBEAT),
-                (false, false) => return HEARTBEAT,
-            };
+        let interval = if self.batch.is_dirty {
+            self.snapshot_interval
+        } else if self.batch.state.is_busy() || self.batch.state.build.is_running() {
+            self.snapshot_interval.max(IDLE_INTERVAL)
+        } else {
+            return IDLE_INTERVAL;
+        };
         // Counted from when JS took the last one, so that a late delivery is not followed by an early one.
-        let last = self
-            .context
-            .mailbox
-            .pulled_snapshot_at()
-            .map_or(self.published_at, |at| at.max(self.published_at));
+        let pulled_at = self.context.mailbox.pulled_snapshot_at();
+        let last = pulled_at.map_or(self.published_at, |at| at.max(self.published_at));
         if let Some(wait) = interval.checked_sub(last.elapsed()) {
             return wait;
         }
         (self.published_at, self.batch.is_dirty) = (Instant::now(), false);
-        self.context.mailbox.publish(self.batch.snapshot(), true);
+        self.context.mailbox.publish(self.batch.snapshot());
         self.snapshot_interval = SNAPSHOT_INTERVAL.max(self.published_at.elapsed() * 10);
         self.snapshot_interval
     }
 
-    /// Carries on after a bug, without the line that was half written.
+    /// Carries on after a bug, and warns of the first.
     fn survive(&mut self, panic: &(dyn std::any::Any + Send)) {
-        let bytes = &mut self.batch.chunk.bytes;
-        bytes.truncate(memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1));
         if std::mem::replace(&mut self.has_panicked, true) {
             // A bug that strikes on every round must not spin.
             return self.inbox.sleep(TICK, false);
         }
-        let why =
-            panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-        let message = format!(
-            "The engine hit a bug and carries on; its figures may be off: {}",
-            why.unwrap_or("a panic")
-        );
+        let message =
+            format!("The engine hit a bug and carries on; its figures may be off: {}", panic_message(panic));
         self.batch.warn(Warning::new("engine_panic", message));
     }
 }

@@ -1,14 +1,14 @@
 use std::time::Duration;
 
+use observe_capture::tape::Tag;
+use observe_config::{Host, Options, Settings};
+use observe_model::own::EndReason;
 use serde_json::Value;
 
 use super::Handle;
 use super::channel::Message;
-use super::clock::now_ms;
 use super::packet::{Packet, Slab};
-use crate::config::{Host, Options, Settings};
-use crate::event::own::EndReason;
-use crate::event::tape::Tag;
+use crate::clock::now_ms;
 
 /// The tape of an event of type `x` with no payload; `words` follow its three names.
 fn packet(words: &[u32]) -> Packet {

@@ -6,20 +6,20 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use napi::bindgen_prelude::{Function, Uint32Array};
-use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, Error, Result, Status, Unknown};
 use napi_derive::napi;
+use observe_config::budget::Budget;
+use observe_config::{Capture, options};
+use observe_model::own::{EndReason, Own, Warning};
+use observe_model::snapshot::BatchState;
+use observe_render::{Surface, View};
+use observe_sources::{copilot, masking};
 
-use super::{bad_option, parse_options, send, settings};
-use crate::config::budget::Budget;
-use crate::config::{Capture, options};
+use super::{bad_option, parse_options, send, settings, threadsafe};
+use crate::clock::now_ms;
 use crate::engine::channel::Message;
-use crate::engine::clock::now_ms;
 use crate::engine::{self, Handle, StartError};
-use crate::event::own::{EndReason, Own, Warning};
-use crate::event::{adapter, capture, masking};
-use crate::render::{Surface, View};
-use crate::state::snapshot::BatchState;
+use crate::jobs::work::to_json;
 
 #[napi]
 pub struct Engine {
@@ -33,9 +33,7 @@ impl Engine {
     #[napi(constructor, catch_unwind)]
     pub fn new(env: Env, options: String, host: String, bell: Function<(), ()>) -> Result<Self> {
         let settings = settings(parse_options(&options)?, &host)?;
-        // Weak, so that it never keeps the process alive; of size one, so that calls can't pile up.
-        let bell = bell.build_threadsafe_function::<()>().weak::<true>().max_queue_size::<1>().build()?;
-        let ring = move || _ = bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        let ring = threadsafe(&bell)?;
         let handle = Rc::new(Handle::start(settings, Box::new(ring)).map_err(|error| match error {
             StartError::BadOption(problem) => bad_option(problem),
             StartError::NoThread(error) => {
@@ -51,11 +49,10 @@ impl Engine {
         Ok(Self { handle, view: RefCell::default() })
     }
 
-    /// By event type: which keys the encoder leaves out, and whether the event is urgent.
+    /// By event type: which keys the encoder leaves out, whether the event is urgent, and what it signals.
     #[napi(catch_unwind)]
     pub fn encoder_hints(&self) -> String {
-        let hints = adapter::encoder_hints(self.handle.context.settings.capture == Capture::Full);
-        serde_json::to_string(&hints).expect("plain data")
+        to_json(&observe_sources::encoder_hints(self.handle.context.settings.capture))
     }
 
     /// Whether a budget may ask for a session to be stopped.
@@ -67,12 +64,12 @@ impl Engine {
     /// A session's id as the log, the snapshots and the notes have it.
     #[napi(catch_unwind)]
     pub fn logged_id(&self, id: String) -> String {
-        capture::name(&id, &self.handle.context.rules.redactor).into_owned()
+        observe_capture::name(&id, &self.handle.context.rules.redactor).into_owned()
     }
 
     #[napi(catch_unwind)]
     pub fn define_key(&self, name: String) {
-        let _ = self.handle.producer.courier.sender.send(Message::Key(name));
+        let _ = self.handle.producer.to_engine.sender.send(Message::Key(name));
     }
 
     /// A function that copies the tape in `words`, and the text that it is given.
@@ -84,37 +81,37 @@ impl Engine {
     /// Counts a value that was no event.
     #[napi(catch_unwind)]
     pub fn refuse(&self) {
-        self.handle.context.gauges.refused_events.fetch_add(1, Relaxed);
+        self.handle.context.counts.refused_events.fetch_add(1, Relaxed);
     }
 
     /// `metrics` is the runtime's own count of the session as of now, or `null` while that is unknown.
     #[napi(catch_unwind)]
     pub fn baseline(&self, agent: String, session: String, metrics: String) {
-        let mut baseline = adapter::runtime_baseline(&metrics);
+        let mut baseline = copilot::runtime_baseline(&metrics);
         masking::baseline(&mut baseline, &self.handle.context.rules.redactor);
-        self.handle.producer.courier.send_own(&agent, &session, Own::Baseline(baseline));
+        self.handle.producer.to_engine.send_own(&agent, &session, Own::Baseline(baseline));
     }
 
     /// `metadata` is the runtime's description of the session.
     #[napi(catch_unwind)]
     pub fn workspace(&self, agent: String, session: String, metadata: String) {
         let context = &self.handle.context;
-        if let Some(mut workspace) = adapter::runtime_workspace(&metadata, &context.rules.redactor) {
+        if let Some(mut workspace) = copilot::runtime_workspace(&metadata, &context.rules.redactor) {
             workspace.cwd.take_if(|_| context.settings.capture == Capture::Metadata);
-            self.handle.producer.courier.send_own(&agent, &session, Own::Workspace(workspace));
+            self.handle.producer.to_engine.send_own(&agent, &session, Own::Workspace(workspace));
         }
     }
 
     #[napi(catch_unwind)]
     pub fn end_session(&self, agent: String, session: String, reason: String) -> Result<()> {
         let reason = options::parse(reason.into()).map_err(Error::from_reason)?;
-        self.handle.producer.courier.send_own(&agent, &session, Own::SessionEnd { reason });
+        self.handle.producer.to_engine.send_own(&agent, &session, Own::SessionEnd { reason });
         Ok(())
     }
 
     #[napi(catch_unwind)]
     pub fn warn(&self, code: String, message: String) {
-        self.handle.producer.courier.send_own("", "", Own::Warning(Warning { code, message }));
+        self.handle.producer.to_engine.send_own("", "", Own::Warning(Warning { code, message }));
     }
 
     #[napi(catch_unwind)]
@@ -162,10 +159,7 @@ impl Engine {
         let mut draw = |snapshot, is_last| Cow::Owned(view.frame(snapshot, None, surface, is_last));
         let mut frames: Vec<_> = ended.iter().map(|snapshot| draw(snapshot, true)).collect();
         frames.push(latest.table_for(surface).map_or_else(|| draw(&latest.snapshot, is_over), Cow::Borrowed));
-        Ok(format!(
-            r#"{{"frames":{},"isOver":{is_over}}}"#,
-            serde_json::to_string(&frames).expect("plain data")
-        ))
+        Ok(format!(r#"{{"frames":{},"isOver":{is_over}}}"#, to_json(&frames)))
     }
 }
 

@@ -2,20 +2,19 @@
 #![expect(clippy::needless_pass_by_value, reason = "napi hands over owned arguments")]
 #![cfg_attr(test, allow(dead_code, reason = "napi registers nothing in a test build"))]
 
-mod cleanup;
-mod command;
-mod emissions;
 mod engine;
+mod jobs;
 mod replay;
 mod send;
-mod summarize;
+
 mod work;
 
+use napi::bindgen_prelude::Function;
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Error, Result, Status};
-
-use crate::config::{Host, Options, Settings, options};
-use crate::event::interpret::Rules;
-use crate::event::text::plain;
+use observe_config::{Options, Settings, options};
+use observe_model::text::plain;
+use observe_sources::Rules;
 
 /// The version of the package that this binary was built for.
 #[napi_derive::napi]
@@ -50,6 +49,15 @@ fn parse_options<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
 
 /// `host` is `{ cwd, env }` as JSON text.
 fn settings(options: Options, host: &str) -> Result<Settings> {
-    let host: Host = serde_json::from_str(host).map_err(|error| Error::from_reason(error.to_string()))?;
-    Settings::resolve(options, host).map_err(bad_option)
+    Settings::resolve(options, parse_json(host)?).map_err(bad_option)
+}
+
+fn parse_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| Error::from_reason(error.to_string()))
+}
+
+/// Makes `bell` callable from any thread. It never keeps the process alive, and its calls can't pile up.
+fn threadsafe(bell: &Function<(), ()>) -> Result<impl Fn() + Send + Sync + 'static> {
+    let bell = bell.build_threadsafe_function::<()>().weak::<true>().max_queue_size::<1>().build()?;
+    Ok(move || _ = bell.call((), ThreadsafeFunctionCallMode::NonBlocking))
 }

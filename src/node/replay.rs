@@ -5,18 +5,17 @@ use std::time::Duration;
 use napi::Result;
 use napi::bindgen_prelude::Function;
 use napi_derive::napi;
+use observe_config::units::parse_duration;
+use observe_sources::reread::Lines;
+use observe_store::reader::{Reading, scan};
+use observe_store::scan::Access;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::work::Work;
-use super::{bad_option, parse_options, settings};
-use crate::config::units::parse_duration;
-use crate::config::{Options, absolute};
-use crate::engine::replay::{self, Pace, Played, Snapshots, parse_speed};
-use crate::event::interpret::Rules;
-use crate::event::reread::Lines;
-use crate::store::reader::{Reading, Records, is_live};
-use crate::store::scan::{Access, Scanner, log_at};
+use super::{bad_option, parse_options};
+use crate::jobs::replay::{self, Pace, Played, SnapshotTiming, parse_speed};
+use crate::jobs::work::to_json;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -58,30 +57,15 @@ pub fn replay(
     bell: Function<(), ()>,
 ) -> Result<Work> {
     let pace = parse_options::<Request>(&options)?.pace()?;
-    let mut settings = settings(Options::default(), &host)?;
-    Work::start(&bell, move |outlet| {
-        let path = log_at(absolute(&settings.host.cwd, path));
-        let scanner = Scanner::open(&path, Access::Stream).map_err(|error| error.to_string())?;
-        // The line that is being written is not a damaged one.
-        let scanner = if is_live(&path) { scanner.follow() } else { scanner };
-        let rules = Rules::new(&mut settings)?;
-        let lines = Some(Lines::new(&rules.redactor));
-        let records = Records::new(&path.display().to_string(), scanner, rules);
+    Work::on_log(path, &host, &bell, move |path, rules, outlet| {
+        let mut reading = Reading::new(scan(path, Access::Stream)?, rules, Some(path));
         let mut send = |played: Played| match played {
             Played::Record(text) => outlet.send("record", text),
-            Played::Snapshot(snapshot) => {
-                outlet.send("snapshot", serde_json::to_string(snapshot).expect("plain data"))
-            }
+            Played::Snapshot(snapshot) => outlet.send("snapshot", to_json(snapshot)),
         };
-        let snapshots = if with_snapshots { Snapshots::ByClock } else { Snapshots::Never };
-        let last = replay::replay(
-            &mut Reading::new(records, Some(&path)),
-            lines,
-            &pace,
-            snapshots,
-            outlet,
-            &mut send,
-        )?;
+        let snapshots = if with_snapshots { SnapshotTiming::ByClock } else { SnapshotTiming::Never };
+        let lines = Some(Lines::new(&rules.redactor));
+        let last = replay::replay(&mut reading, lines, &pace, snapshots, outlet, &mut send)?;
         if with_snapshots {
             send(Played::Snapshot(&last))?;
         }

@@ -14,7 +14,7 @@ use napi::{Env, Result, Unknown, check_status, sys};
 use crate::engine::Handle;
 use crate::engine::packet::{Slab, Width};
 
-/// The first words of the encoder's array are where the tape ends, the length of its text, and these flags.
+/// The encoder's array starts with three words: where the tape ends, the length of its text, and the flags below.
 const HEADER_WORDS: usize = 3;
 const URGENT: u32 = 1;
 const ALTERED: u32 = 2;
@@ -24,7 +24,7 @@ const WIDE: u32 = 8;
 
 struct Sender {
     handle: Rc<Handle>,
-    /// The encoder's own array, which never leaves its module and so is never detached.
+    /// The array of `lib/encoder.js`. User code never gets hold of it, so its buffer is never detached.
     words: Uint32Array,
     slab: RefCell<Slab>,
 }
@@ -62,7 +62,7 @@ unsafe extern "C" fn send(env: sys::napi_env, call: sys::napi_callback_info) -> 
     if let Some(sender) = sender
         && !matches!(catch_unwind(AssertUnwindSafe(|| sender.send(env, text))), Ok(Some(())))
     {
-        sender.handle.context.gauges.refused_events.fetch_add(1, Relaxed);
+        sender.handle.context.counts.refused_events.fetch_add(1, Relaxed);
     }
     null_mut()
 }
@@ -86,10 +86,10 @@ impl Sender {
             written
         };
         // SAFETY: napi reports how much it wrote, and writes nothing if the call fails.
-        let mut packet = unsafe { self.slab.borrow_mut().packet(tape, (units, width), fill) };
+        let mut packet = unsafe { self.slab.borrow_mut().packet(tape, units, width, fill) };
         packet.is_emission = flags & EMISSION != 0;
         if flags & ALTERED != 0 {
-            self.handle.context.gauges.altered_events.fetch_add(1, Relaxed);
+            self.handle.context.counts.altered_events.fetch_add(1, Relaxed);
         }
         self.handle.producer.send(packet, flags & URGENT != 0);
         Some(())

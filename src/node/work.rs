@@ -1,11 +1,15 @@
 //! Work on a thread of its own, as `lib/work.js` drives it.
 
+use std::path::Path;
+
 use napi::bindgen_prelude::Function;
-use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Error, Result};
 use napi_derive::napi;
+use observe_config::{Options, absolute};
+use observe_sources::{Rules, log_at};
 
-use crate::engine::work::{Job, Outlet};
+use super::{settings, threadsafe};
+use crate::jobs::work::{Job, Outlet};
 
 #[napi]
 pub struct Work {
@@ -18,11 +22,22 @@ impl Work {
         bell: &Function<(), ()>,
         work: impl FnOnce(&Outlet) -> std::result::Result<(), String> + Send + 'static,
     ) -> Result<Self> {
-        // Weak, so that work that nobody waits for lets the process end.
-        let bell = bell.build_threadsafe_function::<()>().weak::<true>().max_queue_size::<1>().build()?;
-        let ring = move || _ = bell.call((), ThreadsafeFunctionCallMode::NonBlocking);
-        let job = Job::start(ring, work);
+        let job = Job::start(threadsafe(bell)?, work);
         Ok(Self { job: job.map_err(|error| Error::from_reason(format!("a thread can't start: {error}")))? })
+    }
+
+    /// Starts work on the log that `path` names, with the rules that the host's settings give.
+    pub(super) fn on_log(
+        path: String,
+        host: &str,
+        bell: &Function<(), ()>,
+        work: impl FnOnce(&Path, &Rules, &Outlet) -> std::result::Result<(), String> + Send + 'static,
+    ) -> Result<Self> {
+        let mut settings = settings(Options::default(), host)?;
+        Self::start(bell, move |outlet| {
+            let path = log_at(absolute(&settings.host.cwd, path));
+            work(&path, &Rules::new(&mut settings)?, outlet)
+        })
     }
 }
 
@@ -37,7 +52,7 @@ impl Work {
     /// Passes on something that changes while the work runs.
     #[napi(catch_unwind)]
     pub fn tell(&self, text: String) {
-        self.job.tell(text);
+        self.job.set_input(text);
     }
 
     #[napi(catch_unwind)]

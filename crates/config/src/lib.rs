@@ -1,0 +1,142 @@
+//! Works out the settings of an observer or a command, and checks them. It reads a few small files and writes none.
+//!
+//! [`Options`] are what the host program passes to `createObserver`, and the [`Host`] is its working folder and its
+//! variables. The **team's folder** is the `.squad/` that Squad itself would use ([`team`]), and the **config file** is
+//! the `config.json` in it ([`mod@file`]). [`Settings`] are what these come to, with the defaults filled in.
+//!
+//! An option wins over a variable, which wins over the config file. But:
+//!
+//! - Of two limits on spend, the stricter holds ([`budget`]).
+//! - `redact` patterns add up, and so do the `rates` of different models.
+//! - The config file arrives with a cloned repository, so it can't choose where data goes, turn on deletion or reduce
+//!   privacy.
+//!
+//! A bad option is an error. A bad variable or key of the file is a **problem**: it stops nothing, and is reported in
+//! [`Settings::problems`].
+//!
+//! Start at [`Settings::resolve`]. [`options`] has the types that check each value, and [`export`] works out where to
+//! send a batch.
+
+pub mod budget;
+pub mod build;
+pub mod export;
+pub mod file;
+pub mod git;
+pub mod options;
+pub mod team;
+pub mod units;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::budget::Budget;
+use self::file::File;
+pub use self::options::{Capture, Options, Rate, RetentionOptions};
+use self::team::Team;
+
+pub const DEFAULT_SLOW_AFTER_MS: u64 = 30_000;
+pub const MAX_SLOW_AFTER_MS: u64 = 24 * 3_600_000;
+
+/// The process's folder and variables as JS sees them. In a worker thread they can differ from the system's.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+pub struct Host {
+    pub cwd: PathBuf,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Host {
+    /// A variable that is set and not empty.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub host: Host,
+    pub team: Team,
+    /// Absolute; `None` for the team's own log folder.
+    pub dir: Option<PathBuf>,
+    pub batch_id: Option<String>,
+    pub capture: Capture,
+    pub slow_after_ms: u64,
+    pub rates: BTreeMap<String, Rate>,
+    pub sdk_cost_is_usd: bool,
+    /// The options' own prices, below which the config file can't go. Set only if the options have a dollar limit and
+    /// the file sets prices, since lower prices would put that limit out of reach.
+    pub price_floor: Option<HostPrices>,
+    pub redact: Vec<String>,
+    /// Kept apart from `redact`, since an invalid pattern here is a warning rather than an error.
+    pub redact_from_file: Vec<file::Pattern>,
+    pub retention: Option<RetentionOptions>,
+    pub build: Option<build::BuildOptions>,
+    pub budget: Option<Budget>,
+    pub export: Option<export::Plan>,
+    /// What is wrong in the environment or the config file, and was ignored.
+    pub problems: Vec<String>,
+}
+
+/// The prices from the options alone, without the config file's.
+#[derive(Clone, Debug)]
+pub struct HostPrices {
+    pub rates: BTreeMap<String, Rate>,
+    pub sdk_cost_is_usd: bool,
+}
+
+impl Settings {
+    pub fn resolve(options: Options, host: Host) -> Result<Self, String> {
+        let is_no_path = |text: &str| text.is_empty() || text.contains('\0');
+        if options.dir.as_deref().is_some_and(is_no_path) {
+            return Err("`dir`: expected the path of a folder".into());
+        }
+        if let Some(options::Switch::With(build)) = &options.build
+            && build.feature_list.as_deref().is_some_and(is_no_path)
+        {
+            return Err("`build.featureList`: expected the path of a file".into());
+        }
+        let team = Team::find(&host.cwd);
+        let File { options: file, patterns, mut problems } = file::read(team.config_files());
+        let env_capture = host.var("SQUAD_OBSERVE_CAPTURE").map(|name| {
+            options::parse(Value::from(name)).unwrap_or_else(|problem| {
+                // A mistyped value may have asked for privacy, so use the most private mode.
+                problems.push(format!("SQUAD_OBSERVE_CAPTURE: {problem}; `metadata` is used"));
+                Capture::Metadata
+            })
+        });
+        let host_limits_usd = Budget::resolve(options.budget.clone(), None).is_some_and(|it| it.limits_usd());
+        let file_sets_prices = file.rates.is_some() || file.sdk_cost_is_usd.is_some();
+        let price_floor = (host_limits_usd && file_sets_prices).then(|| HostPrices {
+            rates: options.rates.clone().unwrap_or_default(),
+            sdk_cost_is_usd: options.sdk_cost_is_usd.unwrap_or(false),
+        });
+        let retention = options.retention.or(file.retention);
+        Ok(Self {
+            dir: options.dir.as_deref().or(host.var("SQUAD_OBSERVE_DIR")).map(|dir| absolute(&host.cwd, dir)),
+            batch_id: options.batch_id,
+            capture: options.capture.or(env_capture).or(file.capture).unwrap_or_default(),
+            slow_after_ms: options
+                .slow_after_ms
+                .or(file.slow_after_ms)
+                .map_or(DEFAULT_SLOW_AFTER_MS, |ms| ms.0),
+            rates: file.rates.into_iter().chain(options.rates).flatten().collect(),
+            sdk_cost_is_usd: options.sdk_cost_is_usd.or(file.sdk_cost_is_usd).unwrap_or(false),
+            redact: options.redact.unwrap_or_default(),
+            redact_from_file: patterns,
+            retention: retention.map_or(Some(RetentionOptions::default()), options::Switch::into_option),
+            budget: Budget::resolve(options.budget, file.budget),
+            export: options.export.and_then(|export| export::Plan::resolve(export, &host, &mut problems)),
+            build: options.build.and_then(options::Switch::into_option),
+            price_floor,
+            problems,
+            team,
+            host,
+        })
+    }
+}
+
+/// `path` as seen from `cwd`, without `.` steps.
+pub fn absolute(cwd: &Path, path: impl AsRef<Path>) -> PathBuf {
+    cwd.join(path).components().collect()
+}

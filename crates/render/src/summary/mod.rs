@@ -1,0 +1,81 @@
+//! A batch's summary for people. Each section is a function from the snapshot to [`Block`]s, which
+//! `document` then lays out for a terminal or as Markdown.
+
+mod coordinator;
+mod document;
+mod members;
+mod outcome;
+mod spend;
+mod textless;
+mod time;
+mod trust;
+
+use jiff::tz::TimeZone;
+use observe_model::snapshot::Snapshot;
+
+use self::document::{Block, Document};
+use self::members::Member;
+pub use self::textless::without_text;
+use super::Style;
+use super::words::local_time;
+
+/// The input of every section.
+struct Batch<'a> {
+    snapshot: &'a Snapshot,
+    members: Vec<Member<'a>>,
+    zone: &'a TimeZone,
+}
+
+type Section = fn(&Batch) -> Vec<Block>;
+
+/// In the order shown: what went wrong comes first. A section without blocks is left out.
+const SECTIONS: &[(&str, Section)] = &[
+    ("Outcome", outcome::agents),
+    ("First failure", outcome::failure),
+    ("Interrupted sessions", coordinator::interrupted),
+    ("Budgets", coordinator::budgets),
+    ("Cost by agent", spend::by_agent),
+    ("Cost by model", spend::by_model),
+    ("Costliest tasks", spend::tasks),
+    ("Costliest prompts", spend::prompts),
+    ("Where the time went", time::split),
+    ("Slowest tools", time::slowest_tools),
+    ("Compactions", time::compactions),
+    ("Denied calls", coordinator::denials),
+    ("Hooks", coordinator::hooks),
+    ("Skills", coordinator::skills),
+    ("MCP servers", coordinator::mcp_servers),
+    ("Custom agents", coordinator::custom_agents),
+    ("Validation", trust::validation),
+    ("Diagnostics", time::diagnostics),
+    ("Workspaces", coordinator::workspaces),
+    ("Code changes", outcome::code_changes),
+    ("Warnings", trust::warnings),
+];
+
+pub fn text(snapshot: &Snapshot, zone: &TimeZone, columns: usize, style: Style) -> String {
+    document(snapshot, zone).text(columns, style)
+}
+
+pub fn markdown(snapshot: &Snapshot, zone: &TimeZone) -> String {
+    document(snapshot, zone).markdown()
+}
+
+fn document(snapshot: &Snapshot, zone: &TimeZone) -> Document {
+    let batch = Batch { snapshot, members: Member::all(&snapshot.agents), zone };
+    let sections = SECTIONS.iter().map(|(title, section)| (*title, section(&batch)));
+    Document {
+        title: outcome::title(&batch),
+        lead: outcome::lead(&batch),
+        sections: sections.filter(|(_, blocks)| !blocks.is_empty()).collect(),
+    }
+}
+
+impl Batch<'_> {
+    /// The time of day, with the date unless it is the day that the batch began.
+    fn clock(&self, ts: i64) -> String {
+        let day = |ts| local_time(ts, self.zone, "%F");
+        let is_first_day = self.snapshot.started_at.is_some_and(|start| day(start) == day(ts));
+        local_time(ts, self.zone, if is_first_day { "%T" } else { "%F %T" })
+    }
+}

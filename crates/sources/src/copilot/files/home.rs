@@ -1,0 +1,111 @@
+//! What the rest of the Copilot CLI's folder adds to one session's log: which of its events are another
+//! session's, and the calls in the database.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use observe_json::Envelope;
+use observe_model::own::Own;
+
+use super::database::{self, Calls, Wanted};
+use super::forks::{self, Start};
+use super::{CliFolder, NOTES, first_line, locate};
+use crate::copilot::transcript::keeps_database;
+use crate::{Files, Rules, Surroundings};
+
+/// A folder of sessions. What is learnt of it is kept, so that a command that reads many logs learns it once.
+pub struct Home {
+    sessions: PathBuf,
+    rules: Rules,
+    starts: OnceLock<Vec<Start>>,
+    /// The whole database, if it was read ahead.
+    calls: Option<Result<Calls, String>>,
+}
+
+impl Home {
+    pub fn at(sessions: &Path, rules: &Rules) -> Self {
+        Self { sessions: sessions.into(), rules: rules.clone(), starts: OnceLock::new(), calls: None }
+    }
+
+    pub fn read_ahead(sessions: &Path, rules: &Rules) -> Self {
+        let home = Self::at(sessions, rules);
+        Self { calls: Some(database::read(&home.database(), Wanted::All, rules)), ..home }
+    }
+
+    pub fn around(self: &Arc<Self>, log: &Path) -> Option<Box<dyn Surroundings>> {
+        let (home, id) = (Arc::clone(self), locate(log)?.1.into());
+        Some(Box::new(InHome { home, log: log.into(), id, last_row: i64::MIN, version: None, note: None }))
+    }
+
+    fn database(&self) -> PathBuf {
+        self.sessions.with_file_name(database::FILE_NAME)
+    }
+
+    fn starts(&self) -> &[Start] {
+        self.starts
+            .get_or_init(|| CliFolder.list(&self.sessions).into_iter().flatten().map(Start::of).collect())
+    }
+}
+
+/// One transcript within its folder of sessions.
+struct InHome {
+    home: Arc<Home>,
+    log: PathBuf,
+    id: String,
+    /// The last row of the database that has been given.
+    last_row: i64,
+    /// The database's version at the latest look; `None` before the first.
+    version: Option<[Option<(u64, SystemTime)>; 2]>,
+    note: Option<String>,
+}
+
+impl Surroundings for InHome {
+    fn news(&mut self) -> Vec<Own> {
+        let last_copied =
+            self.version.is_none().then(|| forks::last_copied(&self.log, || self.home.starts()));
+        let fork = last_copied.flatten().map(|last_copied| Own::Fork { last_copied });
+        fork.into_iter().chain(self.new_calls()).collect()
+    }
+
+    fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+}
+
+impl InHome {
+    /// The session's calls that have not been given yet.
+    fn new_calls(&mut self) -> Option<Own> {
+        let path = self.home.database();
+        let version = database::version(&path);
+        if self.version.replace(version) == Some(version) {
+            return None;
+        }
+        let own_rows = |calls: &Calls| calls.get(&self.id).cloned().unwrap_or_default();
+        let rows = match &self.home.calls {
+            _ if version[0].is_none() && !self.expects_database() => return None,
+            _ if version[0].is_none() => Err("is missing".into()),
+            Some(calls) => calls.as_ref().map(own_rows).map_err(Clone::clone),
+            None => database::read(&path, Wanted::Session(&self.id, self.last_row), &self.home.rules)
+                .map(|calls| own_rows(&calls)),
+        };
+        match rows {
+            Ok(rows) => {
+                self.last_row = rows.last()?.0;
+                Some(Own::StoredCalls { calls: rows.into_iter().map(|(_, call)| call).collect() })
+            }
+            Err(problem) => {
+                let lack = "calls that a rewind erased, and an older CLI's cost by member, are left out";
+                self.note = Some(format!("{} {problem}, so {lack}", path.display()));
+                None
+            }
+        }
+    }
+
+    /// Whether the log is in the CLI's own folder, rather than a copy, and its version of the CLI has a database.
+    fn expects_database(&self) -> bool {
+        let start =
+            first_line(&self.log).filter(|_| self.log.with_file_name(NOTES).exists()).unwrap_or_default();
+        Envelope::parse(&start).is_some_and(|start| keeps_database(&start))
+    }
+}

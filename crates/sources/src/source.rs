@@ -1,0 +1,171 @@
+//! What a source must provide.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use observe_capture::{EventType, Vocabulary};
+use observe_json::Envelope;
+use observe_model::clue::Clue;
+use observe_model::inference::Inference;
+use observe_model::own::Own;
+use observe_model::record::Event;
+use observe_redact::Redactor;
+
+use crate::{Facts, Rules};
+
+pub trait Source: Vocabulary {
+    fn names(&self) -> &'static Names;
+
+    /// Each type of event that it knows, under each name that the type goes by.
+    fn event_types(&self) -> Vec<(&'static str, &'static EventType)>;
+
+    /// Whether a line is this vendor's.
+    fn claims(&self, line: &Envelope) -> bool {
+        self.event_type(&line.type_name).is_some()
+    }
+
+    /// For one log. `session` is the id to give a transcript's events until one of them names the session.
+    fn decoder(&self, rules: &Rules, session: &str) -> Box<dyn Decoder>;
+
+    /// The function that makes an [`Inference`] for one session of its transcripts.
+    fn inference(&self) -> fn() -> Box<dyn Inference>;
+
+    /// `payload` gives the event's whole payload. That is costly, so call it only for a type that holds a clue.
+    fn clue(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Option<Clue>;
+
+    fn files(&self) -> &'static dyn Files;
+}
+
+pub struct Names {
+    /// The command's flag without its dashes. It is also the name of an agent that a transcript doesn't name.
+    pub flag: &'static str,
+    /// As in "Copilot sessions".
+    pub vendor: &'static str,
+    /// As in "the Copilot CLI's folder".
+    pub runtime: &'static str,
+    /// The variable that moves the runtime's folder.
+    pub home_variable: &'static str,
+    /// The runtime's folder otherwise, within the user's home.
+    pub home_folder: &'static str,
+    /// The price list's id of the vendor.
+    pub seller: &'static str,
+    /// The provider's name in traces, if the vendor bills in credits.
+    pub credit_provider: Option<&'static str>,
+    /// Keys of payloads, each with a value that figures depend on. No pattern of the user's may mask these.
+    pub fixed_words: &'static [(&'static str, &'static str)],
+}
+
+/// Turns the lines of one log into events, in order. It may remember what earlier lines said.
+pub trait Decoder: Send {
+    /// Draws the facts from a line whose payload is whole. `salt` goes into its fingerprints.
+    fn facts(&mut self, line: &Envelope, ts: i64, salt: u64) -> Option<Facts>;
+
+    /// Adds the line's events to `out`, and returns whether it knows the line's type.
+    fn decode(&mut self, line: &Envelope, context: Context, out: &mut Vec<Decoded>) -> bool;
+
+    /// The agent and the session of the latest bare line, which names neither.
+    fn speaker(&self) -> (&str, &str);
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub ts: i64,
+    /// Whether the line is from a transcript or from a copy of one.
+    pub is_transcript: bool,
+    pub trust: Trust<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Trust<'a> {
+    /// The recorder has just written the line, so it is redacted and has all its facts.
+    JustWritten,
+    /// Anything may have written it. Its texts must be redacted, and facts that it lacks drawn from its payload.
+    Unknown(&'a Redactor),
+}
+
+impl<'a> Trust<'a> {
+    pub fn redactor(self) -> Option<&'a Redactor> {
+        if let Self::Unknown(redactor) = self { Some(redactor) } else { None }
+    }
+}
+
+pub struct Decoded {
+    pub event: Event,
+    /// The sub-agent that the payload names. One that the line's envelope names comes first.
+    pub subagent: Option<String>,
+}
+
+impl From<Event> for Decoded {
+    fn from(event: Event) -> Self {
+        Self { event, subagent: None }
+    }
+}
+
+/// Where a runtime keeps its transcripts. They are only ever read.
+pub trait Files: Sync {
+    /// The folder of all sessions, within the runtime's folder.
+    fn sessions_in(&self, home: &Path) -> PathBuf;
+
+    /// The transcripts in a folder of sessions. None is opened.
+    fn list(&self, sessions: &Path) -> io::Result<Vec<TranscriptFile>>;
+
+    /// Whether `wanted` accepts the place where the session began, or one that it has moved to.
+    fn has_worked_in(&self, log: &Path, wanted: &dyn Fn(&Place) -> bool) -> bool;
+
+    /// Where the transcript would be if `folder` were one session's own.
+    fn transcript_in(&self, folder: &Path) -> Option<PathBuf>;
+
+    /// The session's id, if the path of its transcript holds it.
+    fn session_id<'a>(&self, log: &'a Path) -> Option<&'a str>;
+
+    /// Whether the runtime may write to this file again, or shorten it.
+    fn is_transcript(&self, path: &Path) -> bool;
+
+    fn presence(&self, log: &Path) -> Presence;
+
+    /// Whether a session's cost, state or members rest on this line's payload. `list` skips the others.
+    fn is_read_in_brief(&self, line: &Envelope) -> bool;
+
+    /// `None` for a log that is not in this runtime's folder.
+    fn surroundings(&self, log: &Path, rules: &Rules) -> Option<Box<dyn Surroundings>>;
+
+    /// The same for each of many logs of one folder of sessions, with what they share read only once.
+    fn surroundings_of_many(&self, sessions: &Path, rules: &Rules) -> Box<FindSurroundings>;
+}
+
+pub type FindSurroundings = dyn Fn(&Path) -> Option<Box<dyn Surroundings>> + Sync;
+
+/// What a runtime's other files add to one transcript.
+pub trait Surroundings: Send {
+    /// The records that they add and that have not been given yet.
+    fn news(&mut self) -> Vec<Own>;
+
+    /// What the user should be told, if one of those files could not be read.
+    fn note(&self) -> Option<&str>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TranscriptFile {
+    /// The session's id.
+    pub id: String,
+    pub log: PathBuf,
+    pub modified: SystemTime,
+    pub bytes: u64,
+}
+
+/// Where a session works. It is not redacted, and so not for showing.
+pub struct Place {
+    pub dir: String,
+    /// `owner/name`
+    pub repository: Option<String>,
+}
+
+/// Whether a runtime has a session open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Presence {
+    Unmarked,
+    /// Only processes that are gone have marked it as open.
+    Dead,
+    Running,
+}

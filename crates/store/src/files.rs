@@ -1,0 +1,141 @@
+//! File operations that never follow a link, never expose half a file, and name the path in errors.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::batch_id::random;
+
+const DRAFT_SUFFIX: &str = ".observe-tmp";
+
+/// Adds "can't VERB PATH" to an error, keeping its kind.
+pub(super) fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> io::Error + 'a {
+    move |error| io::Error::new(error.kind(), format!("can't {verb} {}: {error}", path.display()))
+}
+
+/// Opens a regular file, and nothing else. A file that this creates is 0600.
+pub(super) fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let error = match open_unless_linked(path, options) {
+        Ok(file) if file.metadata().map_err(failed("open", path))?.is_file() => return Ok(file),
+        _ if path.is_symlink() => io::Error::other("it is a symbolic link, which is never followed"),
+        Ok(_) => io::Error::other("it is not a regular file"),
+        Err(error) => error,
+    };
+    Err(failed("open", path)(error))
+}
+
+#[cfg(unix)]
+fn open_unless_linked(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    // Without O_NONBLOCK, opening a named pipe would wait for its other end.
+    options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+#[cfg(windows)]
+fn open_unless_linked(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    // Checked by hand, since Windows' flag for not following links also breaks cloud and deduplicated files.
+    if path.is_symlink() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    // Windows denies access to a file while another process is removing it, as happens whenever a lock is released.
+    for _ in 0..20 {
+        match options.open(path) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+            opened => return opened,
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    options.open(path)
+}
+
+/// Opens a regular file for reading, if there is one.
+pub(super) fn open_if_present(path: &Path) -> io::Result<Option<File>> {
+    match open_regular(path, OpenOptions::new().read(true)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
+pub(super) fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(failed("remove", path)),
+    }
+}
+
+/// Whether `path` still names the open `file`: false once it was deleted or replaced.
+#[cfg(unix)]
+pub fn is_same_file(file: &File, path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    matches!(
+        (file.metadata(), fs::symlink_metadata(path)),
+        (Ok(open), Ok(named)) if (open.dev(), open.ino()) == (named.dev(), named.ino())
+    )
+}
+
+/// Whether `path` still names the open `file`: false once it was deleted or replaced.
+#[cfg(windows)]
+pub fn is_same_file(file: &File, path: &Path) -> bool {
+    use same_file::Handle;
+    matches!(
+        (file.try_clone().and_then(Handle::from_file), Handle::from_path(path)),
+        (Ok(open), Ok(named)) if open == named && !path.is_symlink()
+    )
+}
+
+/// Makes the folder's renames durable, so that a later removal can't reach the disk before them.
+pub(super) fn sync_folder(dir: &Path) -> io::Result<()> {
+    // Windows can't open a folder this way, and NTFS journals renames in order.
+    if cfg!(windows) {
+        return Ok(());
+    }
+    match File::open(dir).and_then(|folder| folder.sync_all()) {
+        // Some network and shared-folder file systems have no such operation.
+        Err(e) if matches!(e.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        synced => synced.map_err(failed("sync", dir)),
+    }
+}
+
+/// A file being written as `<target>.<random>.observe-tmp`. It is removed unless it is published.
+pub(super) struct Draft {
+    pub file: File,
+    path: PathBuf,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn of(target: &Path) -> io::Result<Self> {
+        let mut name = target.as_os_str().to_owned();
+        name.push(format!(".{:08x}{DRAFT_SUFFIX}", random()));
+        let path = PathBuf::from(name);
+        let file = open_regular(&path, OpenOptions::new().read(true).write(true).create_new(true))?;
+        Ok(Self { file, path, target: target.to_owned() })
+    }
+
+    /// The name of the file that a draft of this name was to become.
+    pub fn target_of(name: &str) -> Option<&str> {
+        let (target, random) = name.strip_suffix(DRAFT_SUFFIX)?.rsplit_once('.')?;
+        (random.len() == 8 && random.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(target)
+    }
+
+    /// Gives the file the time and owner of the log that it was made from, and syncs it.
+    pub fn seal_like(&self, log: &fs::Metadata) -> io::Result<()> {
+        // This fails unless we are root, and only root needs it: root's 0600 file would shut the log's owner out.
+        #[cfg(unix)]
+        let _ = std::os::unix::fs::fchown(&self.file, Some(std::os::unix::fs::MetadataExt::uid(log)), None);
+        self.file.set_modified(log.modified()?)?;
+        self.file.sync_all()
+    }
+
+    /// Gives the file its real name. Sync it first.
+    pub fn publish(self) -> io::Result<()> {
+        fs::rename(&self.path, &self.target).map_err(failed("write", &self.target))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        // A draft that stays behind is cleared by the next cleanup.
+        let _ = fs::remove_file(&self.path);
+    }
+}

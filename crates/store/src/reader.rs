@@ -1,0 +1,238 @@
+//! Reads a log through the reducer.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use observe_json::Envelope;
+use observe_model::output::Output;
+use observe_model::own::{FORMAT_VERSION, Losses, Own};
+use observe_model::record::Record;
+use observe_model::snapshot::{Snapshot, Summary};
+use observe_reducer::State;
+use observe_reducer::period::Period;
+use observe_sources::{
+    Files, Interpreter, NewerFormat, Presence, Rules, SOURCES, Surroundings, presence, reads_payload,
+};
+
+use crate::batch_id::BatchId;
+use crate::folder::Folder;
+use crate::lock::BatchLock;
+use crate::scan::{Access, Scanner};
+use crate::shortfall::Shortfall;
+
+/// How many records are read between two looks at whether to go on.
+const RECORDS_PER_CHECK: u64 = 4096;
+
+/// A log's records, a line at a time. Errors are one line that names the log and the cause.
+pub struct Records {
+    pub scanner: Scanner,
+    /// If set, only the payloads that this source needs for a list of sessions are read.
+    pub in_brief: Option<&'static dyn Files>,
+    interpreter: Interpreter,
+    /// For a transcript in its runtime's folder.
+    surroundings: Option<Box<dyn Surroundings>>,
+    /// Whether the transcript's first line has been given. The records from its surroundings follow that line.
+    has_begun: bool,
+    /// Records that no line holds, to be given before the next line.
+    added: VecDeque<Own>,
+}
+
+impl Records {
+    pub fn new(scanner: Scanner, rules: &Rules) -> Self {
+        let interpreter = Interpreter::new(rules, title(Path::new(&scanner.name)).unwrap_or_default());
+        Self {
+            scanner,
+            in_brief: None,
+            interpreter,
+            surroundings: None,
+            has_begun: false,
+            added: VecDeque::new(),
+        }
+    }
+
+    /// Looks for what the runtime's other files have gained since the last look. True if there is anything.
+    pub fn look_around(&mut self) -> bool {
+        let news = self.surroundings.as_mut().filter(|_| self.has_begun).map(|around| around.news());
+        self.added.extend(news.into_iter().flatten());
+        !self.added.is_empty()
+    }
+
+    /// Why one of the runtime's other files could not be used, if that is so.
+    pub fn note(&self) -> Option<&str> {
+        self.surroundings.as_ref()?.note()
+    }
+
+    /// Calls `take` with the next line and its records, of which there is at least one. Returns `None` at the end.
+    pub fn next<T>(&mut self, take: impl FnOnce(&[Record], &Envelope) -> T) -> Result<Option<T>, String> {
+        if let Some(own) = self.added.pop_front() {
+            return Ok(Some(self.interpreter.insert(own, take)));
+        }
+        let Some((number, mut line)) = self.scanner.next_record()? else { return Ok(None) };
+        if self.in_brief.is_some_and(|files| !files.is_read_in_brief(&line)) {
+            line.data = "{}";
+        }
+        if let Some(around) = self.surroundings.as_mut().filter(|_| !self.has_begun && line.ts.is_none()) {
+            self.has_begun = true;
+            self.added.extend(around.news());
+        }
+        let taken = self.interpreter.interpret(number, &line, |records| Some(take(records, &line)));
+        taken.map_err(|NewerFormat(version)| {
+            let name = &self.scanner.name;
+            format!("{name} is in log format {version}, and this release reads up to {FORMAT_VERSION}: upgrade squad-observe")
+        })
+    }
+}
+
+/// A log, read up to some record.
+pub struct Reading {
+    pub records: Records,
+    pub state: State,
+    /// Set it before the first step to learn what was spent in it.
+    pub period: Option<Period>,
+    /// What the latest step gave.
+    pub outputs: Vec<Output>,
+    /// The line of the latest record.
+    pub line: u64,
+    path: Option<PathBuf>,
+}
+
+impl Reading {
+    /// Parses only the payloads that the reducer reads.
+    pub fn open(path: &Path, access: Access, rules: &Rules) -> Result<Self, String> {
+        Ok(Self::new(Scanner::open(path, access)?.skim(reads_payload), rules, Some(path)))
+    }
+
+    pub fn new(scanner: Scanner, rules: &Rules, path: Option<&Path>) -> Self {
+        let around =
+            path.and_then(|log| SOURCES.iter().find_map(|source| source.files().surroundings(log, rules)));
+        Self::within(around, scanner, rules, path)
+    }
+
+    /// For a caller that has found the transcript's surroundings itself.
+    pub fn within(
+        surroundings: Option<Box<dyn Surroundings>>,
+        scanner: Scanner,
+        rules: &Rules,
+        path: Option<&Path>,
+    ) -> Self {
+        let records = Records { surroundings, ..Records::new(scanner, rules) };
+        let state = State::new(path.and_then(title).unwrap_or_default());
+        Self { records, state, period: None, outputs: Vec::new(), line: 0, path: path.map(Into::into) }
+    }
+
+    /// Applies the next line; false at the end.
+    pub fn step(&mut self) -> Result<bool, String> {
+        self.outputs.clear();
+        let applied = self.records.next(|records, _| {
+            self.line = self.line.max(records[0].line);
+            if let Some(period) = &mut self.period {
+                period.note(records.first(), &self.state);
+            }
+            self.state.apply(records, &mut self.outputs);
+        })?;
+        if applied.is_none() {
+            if let Some(period) = &mut self.period {
+                period.note(None, &self.state);
+            }
+            self.state.catch_up();
+        }
+        Ok(applied.is_some())
+    }
+
+    /// Applies all that is left. `go_on` is asked now and then, with the bytes read and the file's size.
+    pub fn read_all(&mut self, mut go_on: impl FnMut(u64, Option<u64>) -> bool) -> Result<(), String> {
+        for count in 1.. {
+            if !self.step()? {
+                break;
+            }
+            if count % RECORDS_PER_CHECK == 0 {
+                let (done, total) = self.records.scanner.progress();
+                if !go_on(done, total) {
+                    return Err("cancelled".into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether an observer or the runtime is still writing the log.
+    pub fn is_live(&self) -> bool {
+        self.path.as_deref().is_some_and(is_live)
+    }
+
+    /// Nothing more will come: closes what a crash left open.
+    pub fn end(&mut self) {
+        self.outputs.clear();
+        if self.path.as_deref().is_some_and(|log| presence(log) == Presence::Dead) {
+            self.state.kill(&mut self.outputs);
+        } else {
+            self.state.cut_off(&mut self.outputs);
+        }
+        if let Some(shortfall) = Shortfall::of(self.path.as_deref(), &self.records.scanner, &self.state) {
+            shortfall.enter_in(&mut self.state);
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = self.state.snapshot(Losses::default());
+        snapshot.health.skipped_lines = self.records.scanner.skipped().count;
+        snapshot
+    }
+
+    pub fn summary(&self) -> Summary {
+        let summary_file = self.path.as_deref().and_then(locate).map(|(folder, id)| folder.summary_path(&id));
+        Summary::new(
+            self.snapshot(),
+            self.path.as_deref(),
+            summary_file.as_deref().filter(|file| file.is_file()),
+        )
+    }
+
+    /// The summary of the whole log, or of a live one so far.
+    pub fn summarize(&mut self, go_on: impl FnMut(u64, Option<u64>) -> bool) -> Result<Summary, String> {
+        // This is asked before reading, so that a run which ends meanwhile is not taken for a crash.
+        let is_live = self.is_live();
+        self.read_all(go_on)?;
+        if !is_live {
+            self.end();
+        }
+        Ok(self.summary())
+    }
+}
+
+/// `access` is for a closed log. A live one is streamed, and the line that is being written is not taken for damage.
+pub fn scan(log: &Path, access: Access) -> Result<Scanner, String> {
+    Ok(if is_live(log) { Scanner::open(log, Access::Stream)?.follow() } else { Scanner::open(log, access)? })
+}
+
+pub fn is_live(log: &Path) -> bool {
+    locate(log).is_some_and(|(folder, id)| BatchLock::is_live(&folder, &id))
+        || presence(log) == Presence::Running
+}
+
+/// The name to show for a log until a header gives its batch's id.
+pub fn title(log: &Path) -> Option<&str> {
+    SOURCES.iter().find_map(|source| source.files().session_id(log)).or_else(|| batch_name(log))
+}
+
+fn batch_name(log: &Path) -> Option<&str> {
+    let name = log.file_name()?.to_str()?;
+    let name = name.strip_suffix(".zst").or(name.strip_suffix(".gz")).unwrap_or(name);
+    Some(name.strip_suffix(".jsonl").unwrap_or(name))
+}
+
+pub(super) fn locate(log: &Path) -> Option<(Folder, BatchId)> {
+    Some((Folder::at(log.parent()?.into()), BatchId::parse(batch_name(log)?).ok()?))
+}
+
+/// The content of the summary file that a crashed batch never got.
+pub fn missing_summary(
+    log: &Path,
+    rules: &Rules,
+    go_on: impl FnMut(u64, Option<u64>) -> bool,
+) -> Result<Vec<u8>, String> {
+    let mut reading = Reading::open(log, Access::Stream, rules)?;
+    let summary = reading.summarize(go_on)?;
+    let file = locate(log).map(|(folder, id)| folder.summary_path(&id));
+    Ok(Summary::new(summary.snapshot, Some(log), file.as_deref()).to_json().into_bytes())
+}

@@ -1,0 +1,100 @@
+//! Finds evidence that a log has lost lines where none of its records says so.
+
+use std::path::Path;
+
+use observe_model::gap::{Gap, GapUsage};
+use observe_model::metrics::CostSource;
+use observe_model::own::{Subagent, Warning};
+use observe_model::text::counted;
+use observe_model::usage::{Charge, Price, PriceSource, Tally};
+use observe_reducer::State;
+
+use crate::batch_id::BatchId;
+use crate::reader::locate;
+use crate::scan::Scanner;
+use crate::sequel;
+use crate::summary_file::{Figures, SummaryFile};
+
+/// A file's time can lag behind the clock by this much, as on FAT.
+const FILE_TIME_SLACK_MS: i64 = 2000;
+
+pub enum Shortfall {
+    /// The batch's summary file counts this many `calls` more, so the log has lost them since it was closed.
+    Summarized {
+        calls: u64,
+        totals: Gap,
+    },
+    /// Later runs of the batch were written to the sequel with this id.
+    Sequel(BatchId),
+    DamagedLines(u64),
+}
+
+impl Shortfall {
+    /// For a log that nobody is writing, and that `scanner` has read into `state`.
+    pub fn of(log: Option<&Path>, scanner: &Scanner, state: &State) -> Option<Self> {
+        let beside = log.and_then(locate).and_then(|(folder, id)| {
+            let summarized = || summarized(&folder.summary_path(&id), state);
+            sequel::latest(&folder, &id).map(Self::Sequel).or_else(summarized)
+        });
+        beside.or(Some(scanner.skipped().count).filter(|&count| count > 0).map(Self::DamagedLines))
+    }
+
+    /// Marks the state's cost as a lower bound, with a warning. Damaged lines get none, since a snapshot's health
+    /// counts them.
+    pub fn enter_in(&self, state: &mut State) {
+        state.lose_lines((!matches!(self, Self::DamagedLines(_))).then(|| self.warning()));
+    }
+
+    pub fn warning(&self) -> Warning {
+        let sign = match self {
+            Self::Summarized { calls, .. } => {
+                format!("lacks {} that its summary file counts", counted(*calls, "call"))
+            }
+            Self::Sequel(id) => format!("goes on in that of batch {id}"),
+            Self::DamagedLines(count) => format!("has {}", counted(*count, "damaged line")),
+        };
+        Warning::new("log_incomplete", format!("The batch's log {sign}, so its cost is only a lower bound."))
+    }
+}
+
+fn summarized(summary: &Path, state: &State) -> Option<Shortfall> {
+    // A summary from before the log began is of an earlier batch of this name, whose log was deleted.
+    let written = jiff::Timestamp::try_from(summary.metadata().ok()?.modified().ok()?).ok()?;
+    if state.clock().started_at.is_some_and(|ts| ts > written.as_millisecond() + FILE_TIME_SLACK_MS) {
+        return None;
+    }
+    let read = state.total();
+    let SummaryFile { totals, agents, .. } = SummaryFile::read(summary, SummaryFile::MAX_BYTES)?;
+    // The log must lack both calls and tokens, since another release may have counted the same tokens as more calls.
+    (totals.api_calls > read.calls && totals.tokens().input > read.tokens.input).then(|| {
+        Shortfall::Summarized {
+            calls: totals.api_calls - read.calls,
+            totals: Gap { events: 0, usage: usage_of(&agents), is_total: true },
+        }
+    })
+}
+
+fn usage_of(rows: &[Figures]) -> Vec<GapUsage> {
+    let (mut usage, mut agent) = (Vec::new(), "");
+    for row in rows {
+        // A session's own agent comes first, and its sub-agents' events bear its name.
+        if row.subagent_id.is_none() {
+            agent = &row.agent_name;
+        }
+        usage.extend(row.model_breakdown.iter().map(|(name, model)| GapUsage {
+            agent: agent.into(),
+            session: row.session_id.clone(),
+            subagent: row.subagent_id.clone().map(|id| Subagent { id, name: row.agent_name.clone() }),
+            charge: Charge::new(name, tally(model, &row.priced_by)),
+        }));
+    }
+    usage
+}
+
+/// A summary doesn't split a model's cost by source, so all that is not billed goes under the last of `priced_by`.
+fn tally(model: &Figures, priced_by: &[PriceSource]) -> Tally {
+    let source = priced_by.last().filter(|_| model.cost_source != CostSource::Billed);
+    let source = *source.unwrap_or(&PriceSource::Credits);
+    let money = Tally::money_of(model.cost.map(|nano_credits| Price { nano_credits, source }));
+    Tally { calls: model.api_calls, tokens: model.tokens(), money, ..Tally::default() }
+}

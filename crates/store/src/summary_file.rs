@@ -1,0 +1,89 @@
+//! Reads a summary file back, as far as `list`, the history of costs and the check for lost lines need it.
+//!
+//! A summary of any release must read, so only what is used is named here, and a missing part is empty.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use observe_model::listing::BatchRow;
+use observe_model::metrics::CostSource;
+use observe_model::snapshot::{BatchState, UNATTRIBUTED};
+use observe_model::spend::Spend;
+use observe_model::usage::{Money, PriceSource, Tokens};
+use serde::{Deserialize, Deserializer};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SummaryFile {
+    /// `None` for JSON that is no summary.
+    pub state: Option<BatchState>,
+    pub started_at: Option<i64>,
+    pub elapsed_ms: u64,
+    pub totals: Figures,
+    pub agents: Vec<Figures>,
+    pub sessions: Vec<Figures>,
+}
+
+/// The usage of a batch, a session, an agent or a model, with whichever names that row has.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Figures {
+    pub agent_name: String,
+    pub session_id: String,
+    pub subagent_id: Option<String>,
+    #[serde(alias = "calls")]
+    pub api_calls: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_tokens: u64,
+    cache_write_tokens: u64,
+    #[serde(alias = "estimatedCost", deserialize_with = "from_usd")]
+    pub cost: Option<Money>,
+    pub cost_source: CostSource,
+    pub priced_by: Vec<PriceSource>,
+    pub model_breakdown: BTreeMap<String, Figures>,
+}
+
+fn from_usd<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Money>, D::Error> {
+    Ok(Option::deserialize(json)?.map(Money::from_usd))
+}
+
+impl SummaryFile {
+    /// A larger file is no summary of ours.
+    pub const MAX_BYTES: u64 = 256 << 20;
+
+    pub fn read(path: &Path, max_bytes: u64) -> Option<Self> {
+        // This is asked first, since opening a named pipe would wait for its other end.
+        fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= max_bytes)?;
+        Self::parse(&fs::read(path).ok()?)
+    }
+
+    pub fn parse(json: &[u8]) -> Option<Self> {
+        serde_json::from_slice(json).ok()
+    }
+
+    /// Its figures as a row of `list`.
+    pub fn row(self) -> BatchRow {
+        let Self { state, started_at, elapsed_ms, totals, agents, .. } = self;
+        let mut seen = BTreeSet::new();
+        let agents = agents.into_iter().filter(|agent| agent.subagent_id.as_deref() != Some(UNATTRIBUTED));
+        let agent_names =
+            agents.map(|agent| agent.agent_name).filter(|name| seen.insert(name.clone())).collect();
+        let row =
+            BatchRow { state, started_at, elapsed_ms: Some(elapsed_ms), agent_names, ..BatchRow::default() };
+        row.with_spend(Spend { calls: totals.api_calls, cost: totals.cost, source: totals.cost_source })
+    }
+}
+
+impl Figures {
+    pub fn tokens(&self) -> Tokens {
+        Tokens {
+            input: self.input_tokens,
+            output: self.output_tokens,
+            cache_read: self.cache_read_tokens,
+            cache_write: self.cache_write_tokens,
+            reasoning: 0,
+        }
+    }
+}

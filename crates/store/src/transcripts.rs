@@ -1,0 +1,56 @@
+//! The transcripts that one source's runtime keeps: those of one repository, or of all.
+
+use std::cmp::Reverse;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use observe_config::{Host, absolute};
+use observe_sources::{Source, TranscriptFile};
+
+use crate::files::failed;
+use crate::repository::Repository;
+
+pub struct Transcripts {
+    pub source: &'static dyn Source,
+    pub dir: PathBuf,
+    repository: Option<Repository>,
+}
+
+impl Transcripts {
+    /// `None` for a user with no home folder.
+    pub fn of(source: &'static dyn Source, host: &Host, all: bool) -> Option<Self> {
+        let user = || host.var(if cfg!(windows) { "USERPROFILE" } else { "HOME" }).map(PathBuf::from);
+        let default = || Some(user().or_else(std::env::home_dir)?.join(source.names().home_folder));
+        let home = host.var(source.names().home_variable).map(PathBuf::from).or_else(default)?;
+        let dir = absolute(&host.cwd, source.files().sessions_in(&home));
+        Some(Self { source, dir, repository: (!all).then(|| Repository::around(&host.cwd)) })
+    }
+
+    /// `None` if the sessions of all repositories are wanted.
+    pub fn repository(&self) -> Option<&Path> {
+        self.repository.as_ref().map(|repository| &*repository.root)
+    }
+
+    /// Those of every repository, the last written first. No file is opened.
+    pub fn files(&self) -> io::Result<Vec<TranscriptFile>> {
+        let mut files = match self.source.files().list(&self.dir) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            files => files.map_err(failed("read the folder", &self.dir))?,
+        };
+        files.sort_by_cached_key(|file| Reverse((file.modified, file.id.clone())));
+        Ok(files)
+    }
+
+    /// Whether the session began in the repository, or has moved there.
+    pub fn includes(&self, file: &TranscriptFile) -> bool {
+        let has_worked_in = |repository: &Repository| {
+            self.source.files().has_worked_in(&file.log, &|place| repository.holds(place))
+        };
+        self.repository.as_ref().is_none_or(has_worked_in)
+    }
+
+    /// The one that was written last.
+    pub fn latest(&self) -> io::Result<Option<TranscriptFile>> {
+        Ok(self.files()?.into_iter().find(|file| self.includes(file)))
+    }
+}

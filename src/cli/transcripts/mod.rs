@@ -1,0 +1,118 @@
+//! The commands on a runtime's own transcripts, which each source's flag asks for.
+
+pub mod list;
+
+use clap::{Arg, ArgAction, ArgMatches};
+use observe_config::{Host, absolute};
+use observe_sources::{Names, SOURCES, TranscriptFile};
+use observe_store::transcripts::Transcripts;
+
+use super::context::Context;
+use super::logs::Log;
+use super::{Outcome, Stop};
+
+/// How many ids an error names.
+const MAX_CANDIDATES: usize = 5;
+
+/// A flag for each source, and `--all`.
+pub fn flags() -> impl Iterator<Item = Arg> {
+    let of_sources = SOURCES.iter().map(|source| source.names()).map(|Names { flag, runtime, .. }| {
+        (*flag, format!("Read {runtime}'s own sessions in this repository; an id or its start names one"))
+    });
+    let all = ("all", format!("With {}, the sessions of every repository", any_flag()));
+    of_sources.chain([all]).zip(101..).map(|((name, help), place)| {
+        Arg::new(name).long(name).help(help).action(ArgAction::SetTrue).display_order(place)
+    })
+}
+
+fn any_flag() -> String {
+    SOURCES.iter().map(|source| format!("--{}", source.names().flag)).collect::<Vec<_>>().join(" or ")
+}
+
+/// The transcripts to look at, if they were asked for.
+pub fn asked(given: &ArgMatches, host: &Host) -> Outcome<Option<Transcripts>> {
+    let all = given.get_flag("all");
+    let Some(&source) = SOURCES.iter().find(|source| given.get_flag(source.names().flag)) else {
+        return if all {
+            Err(Stop::Usage(format!("--all widens {}, so give both", any_flag())))
+        } else {
+            Ok(None)
+        };
+    };
+    let Names { flag, vendor, home_variable, .. } = source.names();
+    if given.contains_id("dir") {
+        return Err(Stop::Usage(format!(
+            "--{flag} takes no --dir: set {home_variable} to look in another folder"
+        )));
+    }
+    let homeless = || format!("no home folder to find {vendor}'s sessions in: set {home_variable}");
+    Ok(Some(Transcripts::of(source, host, all).ok_or_else(homeless)?))
+}
+
+impl Context<'_> {
+    /// The session that `name` is the id of, or the start of the id of; by default, the one written last.
+    pub fn find_session(&self, transcripts: &Transcripts, name: Option<&str>) -> Outcome<Log> {
+        let Some(name) = name else {
+            let latest = transcripts.latest()?.ok_or_else(|| format!("no {}", lack(transcripts, "")))?;
+            return Ok(Log::File(latest.log));
+        };
+        let path = absolute(&self.settings.host.cwd, name);
+        let mut found = named(transcripts, name)?;
+        // An id is looked for everywhere, and the repository settles a tie.
+        if found.len() > 1 && found.iter().any(|file| transcripts.includes(file)) {
+            found.retain(|file| transcripts.includes(file));
+        }
+        match &found[..] {
+            _ if path.is_file() => Ok(Log::File(path)),
+            [only] => Ok(Log::File(only.log.clone())),
+            [] => Err(format!("{name}: no such file, nor a session in {}", transcripts.dir.display()).into()),
+            several => {
+                let ids: Vec<_> = several.iter().take(MAX_CANDIDATES).map(|file| &*file.id).collect();
+                let more = if several.len() > ids.len() { ", …" } else { "" };
+                Err(format!("{name} is the start of {} sessions: {}{more}", several.len(), ids.join(", "))
+                    .into())
+            }
+        }
+    }
+
+    /// The end of a message for someone who has no log of ours, or none of this `name`. It is empty
+    /// unless a runtime has such a transcript.
+    pub fn transcript_hint(&self, name: Option<&str>) -> String {
+        let hint = |transcripts: Transcripts| {
+            let Names { flag, runtime, .. } = transcripts.source.names();
+            let which = match name {
+                Some(name) => {
+                    named(&transcripts, name).ok()?.first().map(|_| format!("{runtime}'s session of that id"))
+                }
+                None => transcripts
+                    .latest()
+                    .ok()?
+                    .map(|_| format!("this repository's {} sessions", runtime.trim_start_matches("the "))),
+            };
+            Some(format!("; add --{flag} for {}", which?))
+        };
+        SOURCES
+            .iter()
+            .filter_map(|&source| Transcripts::of(source, &self.settings.host, false))
+            .find_map(hint)
+            .unwrap_or_default()
+    }
+}
+
+fn named(transcripts: &Transcripts, name: &str) -> std::io::Result<Vec<TranscriptFile>> {
+    let mut files = transcripts.files()?;
+    let is_exact = files.iter().any(|file| file.id == name);
+    files.retain(|file| if is_exact { file.id == name } else { file.id.starts_with(name) });
+    Ok(files)
+}
+
+/// For a message that starts with "no": which sessions there are none of `when`, and where else to look.
+pub fn lack(transcripts: &Transcripts, when: &str) -> String {
+    let vendor = transcripts.source.names().vendor;
+    match transcripts.repository().filter(|_| transcripts.files().is_ok_and(|files| !files.is_empty())) {
+        Some(root) => {
+            format!("{vendor} sessions of {}{when}; add --all for those of other folders", root.display())
+        }
+        None => format!("{vendor} sessions in {}{when}", transcripts.dir.display()),
+    }
+}

@@ -1,8 +1,0 @@
-//! What all property tests share.
-
-use proptest::test_runner::{Config, RngSeed};
-
-/// The same cases on every run, and no file of regressions.
-pub fn cases(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
