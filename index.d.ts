@@ -10,7 +10,7 @@ import type {
   Warning,
 } from './lib/engine.js'
 
-// What a program passes around. The type of any part is reached by its key, as in `Summary['health']`.
+// The types that a program usually needs. For a nested field's type, index by its key: `Summary['health']`.
 export type {
   AgentRow,
   BudgetEvent,
@@ -32,7 +32,7 @@ declare global {
   }
 }
 
-/** An `AbortSignal`. Its abort stops the work, and the call or the loop throws its reason. */
+/** An `AbortSignal`. Aborting stops the work, and the call or the `for await` loop throws `signal.reason`. */
 interface Signal {
   readonly aborted: boolean
   readonly reason: unknown
@@ -65,13 +65,13 @@ interface DisplayStream {
 
 /** What each kind of listener is given. */
 export interface ObserverEvents {
-  /** At most every 250 ms, and always the last state. */
+  /** Sent at most every 250 ms. Some snapshots may be skipped, but never the last. */
   snapshot: Snapshot
-  /** When one is raised, and again with `clearedAt` when it clears. */
+  /** Sent when one is raised, and again with `clearedAt` when it clears, unless a new one replaces it. */
   diagnostic: Diagnostic
-  /** Once for each level that a limit comes to. */
+  /** Sent once for each level that a limit reaches: `warning`, `exceeded` or `unknown`. */
   budget: BudgetEvent
-  /** Each one, published or derived, in the order of the log. */
+  /** Every emission, whether you published it or the observer derived it, in the order of the log. */
   emission: Emission
   warning: Warning
 }
@@ -93,7 +93,7 @@ interface SessionEvent {
   data?: unknown
 }
 
-/** Adds `agentName` to the config at the head of a method's arguments. */
+/** Adds `agentName` to the config that is a method's first argument. */
 type Named<Args extends unknown[]> = Args extends [config: infer Config, ...rest: infer Rest]
   ? [config: Config & { agentName?: string }, ...rest: Rest]
   : Args extends [config?: infer Config, ...rest: infer Rest]
@@ -110,15 +110,15 @@ export type ObservedClient<Client> = (Client extends { createSession(...args: in
   Client
 
 export interface Observer {
-  /** False if it was disabled, or its binary could not load. Every call works all the same. */
+  /** False if it was disabled, or its binary could not load. Its methods can still be called. */
   readonly enabled: boolean
-  /** Observes each session created or resumed through the client that this returns, from its first event. */
+  /** Returns a wrapped client. Each session that it creates or resumes is observed from its first event. */
   wrap<Client extends { createSession(...args: never[]): unknown }>(client: Client): ObservedClient<Client>
   /** Observes a session that exists already. Returns a function that detaches. */
   attach(session: { readonly sessionId: string; on: Function }, agentName?: string): () => void
-  /** Takes one event. It is copied before this returns, and this never throws. */
+  /** Records one event. It copies the event before it returns, and never throws. */
   record(agentName: string, sessionId: string, event: SessionEvent): void
-  /** Takes one emission of a build. It never throws: an invalid one gives a `warning` that names the field. */
+  /** Publishes a build's emission. It never throws: an invalid one gives a `warning` that names the field. */
   publish(emission: EmissionInput): void
   on<Name extends keyof ObserverEvents>(name: Name, listener: (value: ObserverEvents[Name]) => unknown): this
   off<Name extends keyof ObserverEvents>(name: Name, listener: (value: ObserverEvents[Name]) => unknown): this
@@ -136,13 +136,16 @@ export interface Observer {
 /** Starts observing. Throws a `TypeError` that names a bad option. */
 export function createObserver(options?: ObserverOptions): Observer
 
-/** One line of a log: an event with who sent it, or one of the observer's own records. */
+/** One line of a log: an event with its agent and session, or one of the observer's own records. */
 export interface LogRecord extends SessionEvent {
-  /** When it was received, in milliseconds since the epoch. The runtime's own logs lack this and the next two. */
+  /**
+   * When it was received, in milliseconds since the epoch.
+   * The Copilot runtime's own logs have no `ts`, `agent` or `session`.
+   */
   ts?: number
   agent?: string
   session?: string
-  /** What the observer drew from the event before its text was trimmed. */
+  /** Facts that the observer took from the event before it trimmed the text, such as a call's price. */
   observe?: unknown
 }
 
@@ -154,14 +157,14 @@ export interface ReplayOptions {
   /** Only this agent's records, its sub-agents' included. */
   agent?: string
   signal?: Signal
-  /** Gets the state after the records yielded so far: every 250 ms, in pauses too, and once more at the end. */
+  /** Gets a snapshot of the records yielded so far: every 250 ms, also during pauses, and at the end. */
   onSnapshot?: (snapshot: Snapshot) => unknown
 }
 
-/** Yields a log's records, redacted, in their order and at their pace. */
+/** Yields a log's records, redacted, in their original order and at their original pace. */
 export function replay(log: LogPath, options?: ReplayOptions): AsyncGenerator<LogRecord, void, void>
 
-/** Reads a log or an archive, damaged or not, off the JS thread. */
+/** Gives the summary of a log or an archive, even a damaged one. It works off the JS thread. */
 export function summarize(log: LogPath): Promise<Summary>
 
 export interface CleanupOptions extends RetentionOptions {
@@ -176,7 +179,7 @@ export interface CleanupOptions extends RetentionOptions {
 export function cleanup(options?: CleanupOptions): Promise<CleanupReport>
 
 export interface EmissionsOptions {
-  /** Start after the emission with this id. It is an error if the log has none. */
+  /** Start after the emission with this id. It is an error if the log has no such emission. */
   after?: string
   /** Go on as the log grows, until its observer closes or its process dies. */
   follow?: boolean
