@@ -93,6 +93,30 @@ interface SessionEvent {
   data?: unknown
 }
 
+/** A message of the Claude Agent SDK, which names its own session. */
+interface AgentMessage {
+  type: string
+  session_id?: string | undefined
+  // Only `any` lets the SDKs' interfaces, which have no index signature, be assigned to these types.
+  [field: string]: any
+}
+
+/** A Message of the Anthropic API, or a turn of a request. */
+interface ApiMessage {
+  role: string
+  content: unknown
+  [field: string]: any
+}
+
+/** An event of one of the Anthropic API's streams. */
+interface ApiStreamEvent {
+  type: `message_${string}` | `content_block_${string}`
+  [field: string]: any
+}
+
+/** The Claude Agent SDK's `query`, whose options also take the `agentName` that tables and logs will show. */
+export type ObservedQuery<Params, Query> = (params: Params & { options?: { agentName?: string } }) => Query
+
 /** Adds `agentName` to the config that is a method's first argument. */
 type Named<Args extends unknown[]> = Args extends [config: infer Config, ...rest: infer Rest]
   ? [config: Config & { agentName?: string }, ...rest: Rest]
@@ -114,10 +138,22 @@ export interface Observer {
   readonly enabled: boolean
   /** Returns a wrapped client. Each session that it creates or resumes is observed from its first event. */
   wrap<Client extends { createSession(...args: never[]): unknown }>(client: Client): ObservedClient<Client>
+  /** Returns a wrapped `query` of the Claude Agent SDK. `agentName` is for queries that name none. Default: `claude`. */
+  wrap<Params extends { prompt: unknown }, Query extends AsyncIterable<unknown>>(
+    query: (params: Params) => Query,
+    agentName?: string,
+  ): ObservedQuery<Params, Query>
+  /** Returns a wrapped Anthropic client, whose calls for messages are observed as `agentName`. Default: `claude`. */
+  wrap<Client extends { messages: { create(...args: never[]): unknown } }>(
+    client: Client,
+    agentName?: string,
+  ): Client
   /** Observes a session that exists already. Returns a function that detaches. */
   attach(session: { readonly sessionId: string; on: Function }, agentName?: string): () => void
   /** Records one event. It copies the event before it returns, and never throws. */
-  record(agentName: string, sessionId: string, event: SessionEvent): void
+  record(agentName: string, sessionId: string, event: SessionEvent | ApiMessage | ApiStreamEvent): void
+  /** Records one message of the Claude Agent SDK. Without a `sessionId`, the message's own is used. */
+  record(agentName: string, sessionId: string | null | undefined, message: AgentMessage): void
   /** Publishes a build's emission. It never throws: an invalid one gives a `warning` that names the field. */
   publish(emission: EmissionInput): void
   on<Name extends keyof ObserverEvents>(name: Name, listener: (value: ObserverEvents[Name]) => unknown): this

@@ -20,7 +20,7 @@ class Observer {
   #recorder
   /** @type {Promise<Summary> | undefined} */
   #closed
-  /** Settles once the engine can judge a call at once, where a budget needs that. @type {Promise<void> | undefined} */
+  /** Set until the engine can judge a call at once, where a budget needs that. @type {Promise<void> | undefined} */
   #ready
   /** @type {InstanceType<typeof import('./display.js').Display> | undefined} */
   #display
@@ -33,7 +33,10 @@ class Observer {
    */
   #lastWarnings = []
   #listeners = new Listeners((message) => this.#warn('listener_failed', message))
-  #sessions = new Sessions({
+  #canAbort = false
+  /** @type {import('./sources/copilot/subscription.js').Sink & import('./sources/claude/index.js').Sink} */
+  #sink = {
+    canAbort: () => this.#canAbort,
     isOpen: () => this.#recorder !== undefined,
     ready: () => this.#ready,
     agentOf: async (session) => {
@@ -52,7 +55,10 @@ class Observer {
     workspace: (agent, session, metadata) =>
       this.#link?.engine.workspace(String(agent), session, JSON.stringify(metadata)),
     ended: (agent, session, reason) => this.#link?.engine.endSession(String(agent), session, reason),
-  })
+  }
+  #sessions = new Sessions(this.#sink)
+  /** Loaded by the first `wrap()` that needs it. @type {InstanceType<typeof import('./sources/claude/index.js').Claude> | undefined} */
+  #claude
 
   /** @param {import('../index.js').ObserverOptions} options */
   constructor(options) {
@@ -82,7 +88,7 @@ class Observer {
     const { Link } = require('./link.js')
     this.#link = new Link(binding, options, {
       onNote: (name, /** @type {any} */ value) => {
-        if (name === 'stop') this.#sessions.stop(value[0], value[1])
+        if (name === 'stop') this.#stop(value[0], value[1])
         else if (name === 'warning') this.#deliver(value)
         else this.#listeners.emit(name, value)
       },
@@ -95,7 +101,8 @@ class Observer {
       onEnd: () => this.#closeDisplay(),
     })
     this.#recorder = this.#link.recorder
-    if (this.#link.engine.canAbort()) this.#ready = this.#link.flush()
+    this.#canAbort = this.#link.engine.canAbort()
+    if (this.#canAbort) this.#ready = this.#link.flush().then(() => (this.#ready = undefined))
     if (!display) return
     const { Display } = require('./display.js')
     this.#display = new Display(this.#link.engine, display)
@@ -105,9 +112,19 @@ class Observer {
     return this.#link !== undefined
   }
 
-  /** @param {any} client */
-  wrap(client) {
-    return this.#sessions.wrap(client)
+  /** @param {any} subject @param {string} [agentName] */
+  wrap(subject, agentName) {
+    if (typeof subject?.createSession === 'function') return this.#sessions.wrap(subject)
+    const isClient = typeof subject?.messages?.create === 'function'
+    if (!isClient && !isPlainFunction(subject)) {
+      throw new TypeError(
+        "squad-observe: wrap() takes a Copilot client that has createSession(), the Claude Agent SDK's query " +
+          'function, or an Anthropic client that has messages.create()',
+      )
+    }
+    const { Claude } = require('./sources/claude/index.js')
+    this.#claude ??= new Claude(this.#sink)
+    return isClient ? this.#claude.wrapClient(subject, agentName) : this.#claude.wrapQuery(subject, agentName)
   }
 
   /** @param {object} session @param {string} [agentName] */
@@ -115,7 +132,7 @@ class Observer {
     return this.#sessions.attach(session, agentName)
   }
 
-  /** @param {string} agentName @param {string} sessionId @param {unknown} event */
+  /** @param {string} agentName @param {string | null | undefined} sessionId @param {unknown} event */
   record(agentName, sessionId, event) {
     if (this.#recorder !== undefined) this.#recorder.record(agentName, sessionId, event)
     else if (this.#link !== undefined) this.#tooLate()
@@ -155,7 +172,10 @@ class Observer {
       throw new TypeError('squad-observe: a batch id must be a string')
     if (!this.#link) return emptySummary()
     if (this.#closed) throw new Error('squad-observe: startBatch() was called after close()')
-    return this.#link.startBatch(id)
+    const summary = await this.#link.startBatch(id)
+    // Stops from the batch that has ended can arrive until its summary does.
+    this.#claude?.renewBudgets()
+    return summary
   }
 
   /** @returns {Promise<Summary>} */
@@ -166,6 +186,12 @@ class Observer {
 
   async [Symbol.asyncDispose]() {
     await this.close()
+  }
+
+  /** @param {string} agent @param {string} session */
+  #stop(agent, session) {
+    // Copilot's side warns of a session that neither side knows.
+    if (!this.#claude?.stop(session)) this.#sessions.stop(agent, session)
   }
 
   #tooLate() {
@@ -220,6 +246,11 @@ function withOwnOptions(error) {
     'expected one of `enabled`, `strict`, `display`, `dir`',
   )
   return message === error.message ? error : new TypeError(message)
+}
+
+/** A client's class, given in place of an instance, is a function too. @param {unknown} value */
+function isPlainFunction(value) {
+  return typeof value === 'function' && !/^class\b/.test(Function.prototype.toString.call(value))
 }
 
 /** @param {unknown} value */

@@ -4,6 +4,8 @@
 
 const { encode, keys, words } = require('./encoder.js')
 const { sanitize } = require('./sanitize.js')
+const { textAt } = require('./sources/claude/events.js')
+const { Translator } = require('./sources/claude/translator.js')
 
 const URGENT = 1
 const ALTERED = 2
@@ -14,10 +16,10 @@ const MAX_NAME = 8192
 const MAX_NESTED = 100
 
 /** @typedef {'work' | 'subagent' | 'idle' | null} Signal */
-/** @typedef {{ skip: string[] | undefined, flags: number, signal: Signal }} Hint */
+/** @typedef {{ skip: string[] | undefined, flags: number, signal: Signal, mayBeRaw: boolean }} Hint */
 
 /** @type {Hint} */
-const NO_HINT = { skip: undefined, flags: 0, signal: null }
+const NO_HINT = { skip: undefined, flags: 0, signal: null, mayBeRaw: true }
 
 /** The encoder has one buffer, so an event that a getter records during encoding waits in `nested`. */
 let isEncoding = false
@@ -30,13 +32,21 @@ class Recorder {
   /** @type {Map<string, Hint>} */
   #hints = new Map()
   #keysDefined = 0
+  #translator = new Translator()
 
   /** @param {import('./binding.js').Engine} engine */
   constructor(engine) {
     this.#engine = engine
     this.#send = engine.sender(words)
     for (const [type, { skip, urgent, signal }] of Object.entries(JSON.parse(engine.encoderHints()))) {
-      this.#hints.set(type, { skip: skip.length > 0 ? skip : undefined, flags: urgent ? URGENT : 0, signal })
+      // No type of Claude's own has a dot, so nearly every other event is spared a look at its shape.
+      const mayBeRaw = !type.includes('.')
+      this.#hints.set(type, {
+        skip: skip.length > 0 ? skip : undefined,
+        flags: urgent ? URGENT : 0,
+        signal,
+        mayBeRaw,
+      })
     }
   }
 
@@ -75,8 +85,9 @@ class Recorder {
   #attempt(agent, session, event, kind) {
     try {
       const type = event.type
+      const { skip, flags, mayBeRaw } = this.#hints.get(type) ?? NO_HINT
+      if (mayBeRaw && this.#translate(agent, session, type, event)) return
       if (typeof type !== 'string' || type === '') return this.#engine.refuse()
-      const { skip, flags } = this.#hints.get(type) ?? NO_HINT
       let text
       try {
         text = encode(name(agent), name(session), name(type), event, skip, flags | kind)
@@ -96,6 +107,17 @@ class Recorder {
     } catch {
       this.#engine.refuse()
     }
+  }
+
+  /**
+   * Records a value if it is one of Claude's raw shapes, and says whether it was.
+   * @param {unknown} agent @param {unknown} session @param {unknown} type @param {any} value
+   */
+  #translate(agent, session, type, value) {
+    const events = this.#translator.translate(name(session), type, value)
+    if (events === undefined) return false
+    for (const event of events) this.#attempt(agent, session ?? textAt(value, 'session_id'), event, 0)
+    return true
   }
 }
 

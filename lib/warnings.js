@@ -17,6 +17,7 @@ const LOSSES = new Set([
   'observer_closed',
   'record_unreadable',
   'usage_not_understood',
+  'session_not_understood',
 ])
 
 class ProcessWarnings {

@@ -179,3 +179,24 @@ test('the feature list is followed as it appears, is torn, replaced, deleted and
   )
   assert.deepEqual(told[0].feature, { category: 'functional', description: 'Screen 1', steps: ['Open it'] })
 })
+
+test("a browser's tools are a test of the current feature, which a screenshot ends", async (t) => {
+  const { file, write } = featureFile()
+  write(false)
+  const { call, of } = observeBuild(t, { build: { featureList: file } })
+  call('playwright-browser_navigate', { url: 'http://localhost:3000' })
+  call('playwright-browser_take_screenshot', { filename: 'login.png' })
+  const tests = (await of('test')).map((each) => [each.event, each.metadata?.screenshotPath])
+  assert.deepEqual(tests, [
+    ['browser_test_started', undefined],
+    ['browser_test_completed', 'login.png'],
+  ])
+  assert.equal((await of('feature')).at(-1).event, 'feature_testing')
+})
+
+test('creating a file that was seen before modifies it', async (t) => {
+  const { call, of } = observeBuild(t)
+  call('view', { path: 'cart.js' })
+  call('create', { path: 'cart.js', file_text: 'x' })
+  assert.equal((await of('file')).at(-1).event, 'file_modified')
+})

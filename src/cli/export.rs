@@ -172,11 +172,11 @@ fn recapture(
     }
     // Damaged lines are not copied. A loss record takes their place, so that the copy fails `summary --max-cost` if the
     // log does.
-    if Shortfall::of(log.path().filter(|_| !is_live), &records.scanner, &state).is_some() {
+    if Shortfall::of(log.path().filter(|_| !is_live), &records, &state).is_some() {
         Own::Loss {}.write_line(state.ts(), "", "", &mut lines);
     }
     write(&lines)?;
-    context.note_read_problems(log, &records)?;
+    context.note_read_problems(&records)?;
     if recapturer.emptied > 0 {
         let events = counted(recapturer.emptied, "event");
         context.note(&format!(

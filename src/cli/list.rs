@@ -127,7 +127,7 @@ fn row(files: &BatchFiles, is_live: bool, cutoff: i64, context: &Context) -> Out
 fn logged_row(log: &Log, cutoff: i64, context: &Context) -> Outcome<BatchRow> {
     let mut reading = context.open(log)?;
     let row = read_row(&mut reading, cutoff, context.go_on())?;
-    context.note_read_problems(log, &reading.records)?;
+    context.note_read_problems(&reading.records)?;
     Ok(row)
 }
 

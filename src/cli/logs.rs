@@ -121,7 +121,7 @@ impl Context<'_> {
     pub fn summarize(&self, log: &Log) -> Outcome<(Summary, State)> {
         let mut reading = self.open(log)?;
         let summary = reading.summarize(self.go_on())?;
-        self.note_read_problems(log, &reading.records)?;
+        self.note_read_problems(&reading.records)?;
         if summary.snapshot.started_at.is_none() {
             self.note(&format!("{}: it holds no record", log.name()))?;
         }
@@ -135,7 +135,7 @@ impl Context<'_> {
     /// Call it once a log has been followed to its end. Fails if the log was deleted while its run was still going.
     pub fn check_end(&self, follower: &Follower) -> Outcome {
         let log = Log::File(follower.path.clone());
-        self.note_read_problems(&log, &follower.reading().records)?;
+        self.note_read_problems(&follower.reading().records)?;
         if follower.end() == Some(End::Deleted) {
             return Err(format!("{} was deleted before its run ended", log.name()).into());
         }
@@ -143,15 +143,13 @@ impl Context<'_> {
     }
 
     /// Notes on standard error what could not be read as it stood, such as damaged lines. Call it after reading.
-    pub fn note_read_problems(&self, log: &Log, records: &Records) -> Outcome {
+    pub fn note_read_problems(&self, records: &Records) -> Outcome {
         records.note().into_iter().try_for_each(|note| self.note(note))?;
         if let Some(unit) = records.scanner.other_unit {
-            self.note(&format!("{}: `ts` seems to be in {unit}, and is read so", log.name()))?;
+            self.note(&format!("{}: `ts` seems to be in {unit}, and is read so", records.scanner.name))?;
         }
-        match records.scanner.skipped() {
-            skipped if skipped.count > 0 => self.note(&format!("{}: {skipped}", log.name())),
-            _ => Ok(()),
-        }
+        let mut damaged = records.scanners().filter(|scanner| scanner.skipped().count > 0);
+        damaged.try_for_each(|scanner| self.note(&format!("{}: {}", scanner.name, scanner.skipped())))
     }
 }
 

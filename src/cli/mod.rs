@@ -41,12 +41,13 @@ const AFTER_HELP: &str = "\
 A LOG is a path, a batch id, or - for standard input. The default is the latest batch.
 
 Examples:
-  squad-observe summary                 What went wrong in the last run, and what it cost
-  squad-observe summary --max-cost 5    Fail a CI job that spent more than $5
-  squad-observe list --since 7d         The last week's batches, and their total
-  squad-observe watch                   The live table of a run in another terminal
-  squad-observe watch --copilot         The same for the Copilot CLI, by team member
-  squad-observe help summary            A command's options and examples
+  squad-observe summary                  What went wrong in the last run, and what it cost
+  squad-observe summary --max-cost 5     Fail a CI job that spent more than $5
+  squad-observe list --since 7d          The last week's batches, and their total
+  squad-observe watch                    The live table of a run in another terminal
+  squad-observe watch --copilot          The same for the Copilot CLI, by team member
+  squad-observe status --claude --watch  A build on Claude: its progress, time left and cost
+  squad-observe help summary             A command's options and examples
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for failed.";
 

@@ -65,5 +65,5 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if !args.json {
         show(&last, true)?;
     }
-    context.note_read_problems(&log, &reading.records)
+    context.note_read_problems(&reading.records)
 }

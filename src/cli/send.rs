@@ -126,7 +126,7 @@ pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Ve
             break;
         }
     }
-    context.note_read_problems(log, &reading.records)?;
+    context.note_read_problems(&reading.records)?;
     if is_live {
         exporter.flush_all(reading.state.ts());
         context.note(&format!(

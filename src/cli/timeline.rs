@@ -62,7 +62,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     reading.end();
     steps.note(&reading.outputs, &reading.state);
     let (mut snapshot, mut steps) = (so_far.unwrap_or_else(|| reading.snapshot()), steps.finish());
-    context.note_read_problems(&log, &reading.records)?;
+    context.note_read_problems(&reading.records)?;
 
     if let Some(focus) = args.agent.as_deref().map(Focus::on) {
         focus.check(&snapshot)?;

@@ -101,7 +101,7 @@ impl Batch {
 
     /// Adds the line that `recorder` has just written, and applies its records.
     #[inline]
-    pub fn log_event(&mut self, recorder: &mut Recorder, fit: Fit, mut clue: Option<Clue>) {
+    pub fn log_event(&mut self, recorder: &mut Recorder, fit: Fit, mut clues: Vec<Clue>) {
         self.chunk.bytes.extend_from_slice(recorder.capturer.bytes());
         self.losses.altered_events += u64::from(fit == Fit::Reduced);
         recorder.read(self.lines + 1, |records| {
@@ -113,7 +113,7 @@ impl Batch {
             self.count_line();
             for record in records {
                 let Some(deriving) = &mut self.deriving else { break };
-                deriving.deriver.observe(record, clue.take(), &self.state);
+                deriving.deriver.observe(record, Clue::take_for(&record.event, &mut clues), &self.state);
                 self.log_derived();
             }
         });

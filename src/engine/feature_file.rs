@@ -3,8 +3,7 @@
 //! It reads the whole file each time and compares the bytes. So it needs no special case for a rename, for a rewrite
 //! that leaves the modification time the same, or for a file that doesn't exist yet.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -14,12 +13,13 @@ use observe_model::emission::feature_list::{self, Entry};
 use observe_model::own::Warning;
 use observe_redact::Redactor;
 
+use crate::jobs::transcript_build::feature_list_bytes;
+
 const INTERVAL: Duration = Duration::from_millis(200);
 /// An unusable file causes a warning only after this long, since it may just be half written.
 const WARN_AFTER: Duration = Duration::from_secs(5);
 /// The longest that a flush waits for a fresh read.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(1);
-const MAX_BYTES: u64 = 16 << 20;
 
 type Update = Result<Vec<Entry>, Warning>;
 
@@ -67,7 +67,7 @@ fn watch(
     let (mut last_read, mut problem, mut bad_since, mut warned) = (None, None, None, false);
     let mut reply: Option<Sender<()>> = None;
     loop {
-        match read(path) {
+        match feature_list_bytes(path) {
             Ok(bytes) if last_read.as_ref() == Some(&bytes) => {}
             Ok(bytes) => {
                 problem = feature_list::parse(&bytes, redactor).map(|entries| send(Ok(entries))).err();
@@ -95,16 +95,4 @@ fn watch(
             request => request.ok(),
         };
     }
-}
-
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    // Checked before opening, since opening a pipe would wait for a writer.
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a file"));
-    }
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        return Err(io::Error::other("it is larger than 16 MB"));
-    }
-    Ok(bytes)
 }

@@ -179,8 +179,8 @@ impl Engine {
                 self.batch.log_own(ts, &sender.0, &sender.1, Own::Baseline(baseline));
             }
         }
-        let clue = self.batch.deriving.as_ref().and_then(|_| self.recorder.clue(&self.tape));
-        self.batch.log_event(&mut self.recorder, fit, clue);
+        let clues = if self.batch.deriving.is_some() { self.recorder.clues(&self.tape) } else { Vec::new() };
+        self.batch.log_event(&mut self.recorder, fit, clues);
     }
 
     fn own(&mut self, ts: i64, agent: &str, session: &str, own: Own) {

@@ -4,4 +4,5 @@
 pub mod cleanup;
 pub mod follow;
 pub mod replay;
+pub mod transcript_build;
 pub mod work;

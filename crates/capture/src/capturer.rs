@@ -77,8 +77,11 @@ impl Capturer {
         known: Option<&Facts>,
         mut draw: impl FnMut(&Envelope) -> Option<Facts>,
     ) -> Result<Fit, Malformed> {
+        // The facts are drawn only once, since drawing them can change what the source remembers.
+        let mut drawn = None;
         for (capture, fit) in [(self.capture, Fit::AsAsked), (Capture::Metadata, Fit::Reduced)] {
-            self.write_as(capture, ts, tape, known, &mut draw)?;
+            let fresh = self.write_as(capture, ts, tape, known.or(drawn.as_ref()), &mut draw)?;
+            drawn = drawn.or(fresh);
             if self.line.len() < MAX_LINE_BYTES {
                 return Ok(fit);
             }
@@ -106,6 +109,7 @@ impl Capturer {
         String::from_utf8(out).ok().filter(|json| json.len() < MAX_LINE_BYTES / 2).ok_or(Malformed)
     }
 
+    /// Returns the facts that it has drawn.
     fn write_as<Facts: Serialize>(
         &mut self,
         capture: Capture,
@@ -113,7 +117,7 @@ impl Capturer {
         tape: &Tape,
         known: Option<&Facts>,
         draw: &mut impl FnMut(&Envelope) -> Option<Facts>,
-    ) -> Result<(), Malformed> {
+    ) -> Result<Option<Facts>, Malformed> {
         let Self { line, places, keys, .. } = self;
         line.clear();
         line.shrink_to(MAX_KEPT_BYTES);
@@ -149,7 +153,7 @@ impl Capturer {
             places.facts = start..line.len();
         }
         line.extend_from_slice(b"}\n");
-        Ok(())
+        Ok(drawn)
     }
 }
 

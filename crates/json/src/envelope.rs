@@ -37,10 +37,19 @@ impl<'a> Envelope<'a> {
 
     /// Reads strict JSON: an object with a string `type`, and a numeric `ts` or a string `timestamp`.
     pub fn parse(text: &'a str) -> Option<Self> {
+        Self::parse_untimed(text).filter(Self::has_time)
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.ts.is_some() || self.timestamp.is_some()
+    }
+
+    /// The same, though the object may have no time.
+    pub fn parse_untimed(text: &'a str) -> Option<Self> {
         let mut json = serde_json::Deserializer::from_str(text);
         let raw = json.deserialize_map(RawFields::default()).ok()?;
         json.end().ok()?;
-        let envelope = Self {
+        Some(Self {
             ts: raw.ts.and_then(milliseconds),
             timestamp: raw.timestamp.and_then(unescaped),
             agent: raw.agent.and_then(unescaped),
@@ -51,8 +60,7 @@ impl<'a> Envelope<'a> {
             data: raw.data.unwrap_or("{}"),
             observe: raw.observe,
             text,
-        };
-        (envelope.ts.is_some() || envelope.timestamp.is_some()).then_some(envelope)
+        })
     }
 }
 

@@ -18,6 +18,9 @@ pub struct BudgetRow {
     /// Shown before `spent` if it is an estimate or a lower bound.
     #[serde(skip)]
     pub mark: &'static str,
+    /// Whether known calls are why `spent` is a lower bound. Otherwise the runtime never reported all that it spent.
+    #[serde(skip)]
+    pub has_unmeasured_calls: bool,
     pub level: BudgetLevel,
     pub action: BudgetAction,
 }
@@ -68,6 +71,11 @@ impl BudgetRow {
         let who = plain(self.agent_name.as_deref().unwrap_or("The batch"), 200);
         let (limit, spent) = (self.unit.write(self.limit), self.spend());
         match (self.level, self.unit) {
+            (BudgetLevel::Unknown, _) if !self.has_unmeasured_calls => {
+                format!(
+                    "{who} may have spent more than was reported, which its budget of {limit} can't count."
+                )
+            }
             (BudgetLevel::Unknown, BudgetUnit::Usd) => format!(
                 "{who} has calls of unknown cost, which its budget of {limit} can't count; give `rates`, or a budget in tokens."
             ),

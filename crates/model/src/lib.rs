@@ -1,8 +1,8 @@
 //! The types that the sources, the reducer and the views share. It is plain data, with a little arithmetic and wording, and no I/O.
 //!
 //! - **What goes into the reducer.** A [`record`] says what happened, in terms that name no vendor. The observer's
-//!   [`own`] records and [`gap`]s say what no event tells. An [`inference`] adds what a transcript leaves out.
-//!   A [`clue`] is what a build's emissions are derived from.
+//!   [`own`] records and [`gap`]s say what no event tells. An [`inference`] adds what a transcript leaves out, and a
+//!   [`settlement`] what only a runtime's totals hold. A [`clue`] is what a build's emissions are derived from.
 //! - **What is counted.** [`usage`] has tokens and money, as integers.
 //! - **What comes out.** A [`snapshot`] is a batch at one moment, with parts in [`metrics`], [`budget`],
 //!   [`validation`], [`extension`] and [`build`]. An [`output`] is something that happens once, such as a finished
@@ -23,6 +23,7 @@ pub mod metrics;
 pub mod output;
 pub mod own;
 pub mod record;
+pub mod settlement;
 pub mod snapshot;
 pub mod spend;
 pub mod steps;

@@ -18,7 +18,7 @@ pub struct Metrics {
     pub reasoning_tokens: u64,
     /// Successful model calls, compaction included.
     pub api_calls: u64,
-    /// Those among them whose tokens are unknown.
+    /// Those among them whose tokens are unknown. It is at least 1 if no event of some session was understood.
     pub calls_without_usage: u64,
     pub total_api_duration_ms: u64,
     /// USD; null until a call has a price.
@@ -45,6 +45,34 @@ pub enum CostSource {
     Partial,
     #[default]
     Unavailable,
+}
+
+impl Metrics {
+    /// Without the breakdown by model.
+    pub fn of(total: &Tally) -> Self {
+        let tokens = total.tokens;
+        Self {
+            input_tokens: tokens.input,
+            output_tokens: tokens.output,
+            cache_read_tokens: tokens.cache_read,
+            cache_write_tokens: tokens.cache_write,
+            reasoning_tokens: tokens.reasoning,
+            api_calls: total.calls,
+            calls_without_usage: total.calls_without_usage,
+            total_api_duration_ms: total.duration_ms,
+            estimated_cost: total.cost().map(Money::usd),
+            cost_source: CostSource::of(total),
+            priced_by: PriceSource::ALL
+                .into_iter()
+                .filter(|&source| total.money[source as usize].is_some())
+                .collect(),
+            billed_credits: total.billed().map(Money::credits),
+            sdk_cost: total.sdk_cost.map(|billionths| billionths as f64 / 1e9),
+            cache_hit_rate: (tokens.input > 0)
+                .then(|| (tokens.cache_read as f64 / tokens.input as f64).min(1.0)),
+            model_breakdown: BTreeMap::new(),
+        }
+    }
 }
 
 impl CostSource {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::extension::{DeniedBy, Extension, McpTool};
 use super::inference::Inference;
 use super::own::Own;
+use super::settlement::Settlement;
 use super::usage::{Call, Counted, Money, Price, Totals};
 
 /// One thing that happened. A line of a log gives at least one record, and a message that holds several things gives
@@ -24,6 +25,8 @@ pub struct Record<'a> {
     pub id: Option<&'a str>,
     pub subagent: Option<&'a str>,
     pub origin: Origin,
+    /// Whether a source knows the line's type.
+    pub is_known: bool,
     pub event: Event,
 }
 
@@ -40,7 +43,19 @@ impl<'a> Record<'a> {
     /// One of the observer's own records.
     pub fn of_own(own: Own, ts: i64, line: u64, agent: &'a str, session: &'a str) -> Self {
         let (origin, event) = (Origin::Observer, Event::Own(Box::new(own)));
-        Self { ts, line, part: 0, agent, session, type_name: "", id: None, subagent: None, origin, event }
+        Self {
+            ts,
+            line,
+            part: 0,
+            agent,
+            session,
+            type_name: "",
+            id: None,
+            subagent: None,
+            origin,
+            is_known: true,
+            event,
+        }
     }
 
     pub fn own(&self) -> Option<&Own> {
@@ -55,6 +70,8 @@ pub enum Event {
         resumed: bool,
         model: Option<String>,
         workspace: Option<Workspace>,
+        /// Whether an event will say when the session ends. If not, it may just never be heard of again.
+        announces_end: bool,
     },
     WorkspaceChange(Workspace),
     ModelChange(Option<String>),
@@ -66,6 +83,8 @@ pub enum Event {
         text: Option<String>,
         automatic: bool,
     },
+    /// The agent needs nothing more for its next turn, whose start may be reported only along with the answer.
+    TurnDue,
     TurnStart,
     TurnEnd,
     CallStart {
@@ -131,7 +150,12 @@ pub enum Event {
     AutopilotOff,
     /// Credits that are reported outside any call.
     Credits(Credits),
+    /// The agent spends more than its events report. The cost is a lower bound until the totals are [`Event::Settled`].
+    TotalsDue,
+    Settled(Box<Settlement>),
     Shutdown(Box<Shutdown>),
+    /// The runtime has died, or has started again without having ended the work under way.
+    RuntimeLost,
     /// The session's credits so far.
     Checkpoint(Money),
     /// The agent has declared its task done, so no turn follows this one.
@@ -287,7 +311,7 @@ pub struct ToolStart {
     pub mcp: Option<McpTool>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolEnd {
     pub call_id: String,
     pub success: bool,
@@ -337,7 +361,7 @@ pub struct CompactionEnd {
     pub call: Option<Call>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shutdown {
     pub error: Option<String>,
     pub totals: Option<Totals>,

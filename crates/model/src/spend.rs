@@ -14,7 +14,8 @@ pub struct Spend {
 impl Spend {
     pub fn of(metrics: &Metrics) -> Self {
         Self {
-            calls: metrics.api_calls,
+            // A session that was not understood has no known call, and yet may have spent.
+            calls: metrics.api_calls.max(metrics.calls_without_usage),
             cost: metrics.estimated_cost.map(Money::from_usd),
             source: metrics.cost_source,
         }

@@ -104,8 +104,10 @@ pub struct Call {
     pub seller: Option<String>,
     /// Whether the model runs on the user's own machine, where no list price applies.
     pub is_local: bool,
-    /// Whether what it wrote to the cache stays for an hour, which costs more.
-    pub caches_for_an_hour: bool,
+    /// The part of `tokens.cache_write` that stays for an hour, which costs more.
+    pub hour_cache_write: u64,
+    /// The searches that the provider made for it, each of which has a price.
+    pub web_searches: u64,
     /// For a compaction that took several requests, how many more than one.
     pub more_requests: u64,
     /// Whose API a provider of the user's own speaks: `openai`, `azure` or `anthropic`.
@@ -224,7 +226,7 @@ impl Charge {
 /// The name of a model that the events don't name.
 pub const UNKNOWN_MODEL: &str = "unknown";
 
-/// A call from a database that a runtime keeps beside its transcript. The transcript may have it too.
+/// A priced call as a log keeps it: in a line's facts, or as a row of a runtime's database.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StoredCall {

@@ -1,6 +1,6 @@
 //! How our count of a session compares with the runtime's own.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub const CREDITS_FIELD: &str = "nanoCredits";
 
@@ -24,9 +24,9 @@ pub enum ValidationStatus {
     Mismatch,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ts_rs::TS)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ts_rs::TS)]
 pub struct Difference {
-    /// `all models` for credits.
+    /// `all models` for Copilot's credits.
     pub model: String,
     /// A count of calls or tokens, or `nanoCredits`: billionths of a credit.
     pub field: String,

@@ -91,7 +91,7 @@ impl Redactor {
 
     /// Masks the string that a payload has under `key`: as a name if the key holds one, else as text.
     pub fn field<'a>(&self, key: &str, text: &'a str) -> Cow<'a, str> {
-        if self.fixed_words.iter().any(|word| *word == (key, text)) {
+        if self.fixed_words.contains(&(key, text)) {
             text.into()
         } else if holds_name(key) {
             self.inner_name(text)
@@ -105,9 +105,9 @@ pub fn is_tagged(name: &str) -> bool {
     split_tag(name).is_some()
 }
 
-/// SDKs name such keys `model`, `selectedModel`, `apiCallId`, `agentName` and so on.
+/// SDKs name such keys `model`, `selectedModel`, `apiCallId`, `tool_use_id`, `agentName` and so on.
 fn holds_name(key: &str) -> bool {
-    matches!(key, "model" | "api_id") || ["Model", "Id", "Name"].iter().any(|end| key.ends_with(end))
+    matches!(key, "model" | "id") || ["Model", "Id", "_id", "Name"].iter().any(|end| key.ends_with(end))
 }
 
 fn split_tag(name: &str) -> Option<(&str, u64)> {

@@ -85,6 +85,7 @@ impl<'a> LimitUse<'a> {
             limit: shown(self.limit),
             spent: is_known.then(|| shown(self.spent)),
             mark,
+            has_unmeasured_calls: self.unmeasured_calls > 0,
             level,
             action: self.limits.action,
         }

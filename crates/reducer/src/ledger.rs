@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use observe_model::metrics::{CostSource, Metrics, ModelMetrics};
-use observe_model::usage::{Charge, Money, PriceSource, Tally};
+use observe_model::metrics::{Metrics, ModelMetrics};
+use observe_model::usage::{Charge, Tally};
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
     models: BTreeMap<String, Tally>,
     /// Whether more was spent than any model's tally holds.
     pub is_lower_bound: bool,
+    /// Whether more was spent, and the runtime's next totals will say how much.
+    pub awaits_totals: bool,
+    /// Whether it covers a session of which no event was understood, and which may have spent anything.
+    pub is_opaque: bool,
     pub lost_lines: LostLines,
 }
 
@@ -30,6 +34,8 @@ impl Ledger {
     pub fn merge(&mut self, other: &Self) {
         other.models.iter().for_each(|(model, tally)| self.add(model, tally));
         self.is_lower_bound |= other.is_lower_bound;
+        self.awaits_totals |= other.awaits_totals;
+        self.is_opaque |= other.is_opaque;
         self.lost_lines = self.lost_lines.max(other.lost_lines);
     }
 
@@ -38,38 +44,42 @@ impl Ledger {
     }
 
     pub fn total(&self) -> Tally {
-        let mut sum = self.lost_lines.mark(Tally { is_lower_bound: self.is_lower_bound, ..Tally::default() });
+        let unknown = u64::from(self.is_opaque);
+        let mut sum = self.marked(Tally {
+            calls_without_usage: unknown,
+            calls_without_price: unknown,
+            is_lower_bound: self.is_lower_bound,
+            ..Tally::default()
+        });
         self.models.values().for_each(|tally| sum.add(tally));
         sum.never_free()
     }
 
+    fn marked(&self, tally: Tally) -> Tally {
+        let lacks_some = self.awaits_totals || self.lost_lines != LostLines::None;
+        Tally { is_lower_bound: tally.is_lower_bound || lacks_some, ..tally }
+    }
+
+    /// A later charge has paid for this many of the model's calls that were booked without a price.
+    pub fn note_priced(&mut self, model: &str, calls: u64) {
+        if let Some(tally) = self.models.get_mut(model) {
+            tally.calls_without_price = tally.calls_without_price.saturating_sub(calls);
+        }
+    }
+
+    /// No more totals will come.
+    pub fn give_up_on_totals(&mut self) {
+        self.is_lower_bound |= std::mem::take(&mut self.awaits_totals);
+    }
+
     pub fn metrics(&self) -> Metrics {
-        let total = self.total();
-        let tokens = total.tokens;
         Metrics {
-            input_tokens: tokens.input,
-            output_tokens: tokens.output,
-            cache_read_tokens: tokens.cache_read,
-            cache_write_tokens: tokens.cache_write,
-            reasoning_tokens: tokens.reasoning,
-            api_calls: total.calls,
-            calls_without_usage: total.calls_without_usage,
-            total_api_duration_ms: total.duration_ms,
-            estimated_cost: total.cost().map(Money::usd),
-            cost_source: CostSource::of(&total),
-            priced_by: PriceSource::ALL
-                .into_iter()
-                .filter(|&source| total.money[source as usize].is_some())
-                .collect(),
-            billed_credits: total.billed().map(Money::credits),
-            sdk_cost: total.sdk_cost.map(|billionths| billionths as f64 / 1e9),
-            cache_hit_rate: (tokens.input > 0)
-                .then(|| (tokens.cache_read as f64 / tokens.input as f64).min(1.0)),
             model_breakdown: self
                 .models
                 .iter()
-                .map(|(model, tally)| (model.clone(), ModelMetrics::of(&self.lost_lines.mark(*tally))))
+                .map(|(model, tally)| (model.clone(), ModelMetrics::of(&self.marked(*tally))))
                 .collect(),
+            ..Metrics::of(&self.total())
         }
     }
 }
@@ -82,10 +92,4 @@ pub enum LostLines {
     /// The run is losing lines now, and may still write a gap record with their usage.
     UntilGap,
     ForGood,
-}
-
-impl LostLines {
-    pub fn mark(self, tally: Tally) -> Tally {
-        Tally { is_lower_bound: tally.is_lower_bound || self != Self::None, ..tally }
-    }
 }

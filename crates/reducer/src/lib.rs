@@ -62,6 +62,9 @@ use self::session::{Leaving, Session, charges};
 use self::validation::Validator;
 use self::warnings::Warnings;
 
+/// A session with this many events, none of them understood, gets its warning without waiting for its end.
+const OPAQUE_AFTER_EVENTS: u64 = 20;
+
 #[derive(Default)]
 pub struct State {
     pub build: Build,
@@ -166,6 +169,9 @@ impl State {
         let session = &mut self.sessions[index];
         let agent = session.agent_of(record, at.now);
         session.agents[agent].note_event(record.type_name, at.now);
+        if session.note_understanding(record.is_known) == Some(OPAQUE_AFTER_EVENTS) {
+            at.out.extend(self.warnings.about_opaque(session.who(), record.type_name));
+        }
         match (&record.event, sighting) {
             // A stretch of events is being repeated. Its idle event will be dropped as a repeat, so its chunks must
             // not set the agent to work.
@@ -206,6 +212,16 @@ impl State {
                 self.sessions[index].agents[agent].ledger.is_lower_bound = true;
                 self.mark_lower_bound(index);
                 at.out.extend(self.warnings.about_credits(record.type_name));
+            }
+            event @ Event::Settled(settlement) => {
+                for model in &settlement.priced_models {
+                    let calls = session.ledger.of_model(model).calls_without_price;
+                    self.ledger.note_priced(model, calls);
+                    if let Some(spent) = self.spent.get_mut(&session.who().agent) {
+                        spent.calls_without_price = spent.calls_without_price.saturating_sub(calls);
+                    }
+                }
+                self.apply_event(index, agent, event, at);
             }
             event => self.apply_event(index, agent, event, at),
         }
@@ -251,7 +267,7 @@ impl State {
         if may_loop && agent.urgent_finding().is_some() {
             self.review(index, at);
         }
-        if matches!(event, Event::Prompt { .. } | Event::CallStart { .. }) {
+        if matches!(event, Event::Prompt { .. } | Event::CallStart { .. } | Event::TurnDue) {
             self.check_budget(index, at);
         }
     }
@@ -265,7 +281,7 @@ impl State {
     ) -> T {
         let session = &mut self.sessions[index];
         let (first_output, were_busy) = (at.out.len(), session.busy.len());
-        let was_completed = session.is_completed();
+        let (was_completed, was_lower_bound) = (session.is_completed(), session.ledger.is_lower_bound);
         let result = change(session, at);
         let has_completed = !was_completed && session.is_completed();
         let (mut warnings, mut has_spent) = (Vec::new(), false);
@@ -299,10 +315,14 @@ impl State {
             self.rate.set_busy(!self.busy.is_empty(), at.now);
         }
         let has_stopped = were_busy > 0 && session.busy.is_empty();
+        let is_newly_lower_bound = session.ledger.is_lower_bound && !was_lower_bound;
         if self.diagnostics.is_standing(index)
             && (self.diagnostics.note_ended_waits(index, session, at.now) || has_stopped)
         {
             self.review(index, at);
+        }
+        if is_newly_lower_bound {
+            self.mark_lower_bound(index);
         }
         if has_completed {
             self.clear_failures(index);

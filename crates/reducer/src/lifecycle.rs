@@ -1,11 +1,13 @@
 //! Sessions that end without a shutdown, are cut off, or go on under another name or in another batch.
 
+use observe_model::inference::MAIN;
 use observe_model::output::Output;
 use observe_model::own::{Baseline, EndReason, SessionEnd};
 use observe_model::record::Record;
 use observe_model::snapshot::{BatchState, InterruptedSession};
 
 use crate::State;
+use crate::agent::Outcome;
 use crate::clock::Moment;
 use crate::session::{InterruptedBy, Interruption, Leaving, Session};
 
@@ -40,6 +42,10 @@ impl State {
                 EndReason::Exit => session.leave(Leaving::Interrupted(InterruptedBy::Crash), at),
                 EndReason::NextBatch => session.leave_for_next_batch(at),
             });
+            let session = &self.sessions[index];
+            if session.ledger.is_opaque {
+                at.out.extend(self.warnings.about_opaque(session.who(), &session.agents[MAIN].last_event));
+            }
         }
     }
 
@@ -59,6 +65,11 @@ impl State {
             self.end_sessions(EndReason::Exit, at);
             self.batch_state = if has_crashed { BatchState::Crashed } else { BatchState::Finished };
         }
+    }
+
+    /// How the latest work of a session's own agent ended; `None` while it works.
+    pub(super) fn outcome_of(&self, session: &str) -> Option<&Outcome> {
+        self.sessions[*self.by_id.get(session)?.last()?].agents[MAIN].phase.outcome()
     }
 
     /// What the next batch must know of each session that is still open: its agent, its id and its baseline.

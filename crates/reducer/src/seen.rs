@@ -54,6 +54,7 @@ impl Seen {
             Event::Usage(_)
                 | Event::Response(_)
                 | Event::CompactionEnd(_)
+                | Event::Settled(_)
                 | Event::Shutdown(_)
                 | Event::SessionStart { .. }
         );

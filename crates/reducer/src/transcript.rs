@@ -128,9 +128,12 @@ impl State {
         sum
     }
 
-    /// What is booked, with what stands in until the runtime gives its totals.
+    /// What is booked, with what stands in for the runtime's totals and with the doubts of each session.
     pub(super) fn ledger_so_far(&self) -> Ledger {
         let provisional = self.current.map(|index| self.sessions[index].provisional()).unwrap_or_default();
-        self.ledger.with(provisional.values().flatten())
+        let mut ledger = self.ledger.with(provisional.values().flatten());
+        ledger.awaits_totals = self.sessions.iter().any(|session| session.ledger.awaits_totals);
+        ledger.is_opaque = self.sessions.iter().any(|session| session.ledger.is_opaque);
+        ledger
     }
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use observe_model::own::Baseline;
+use observe_model::settlement::{Coverage, Settlement};
 use observe_model::usage::{Charge, Counted, Money, PriceSource, Tally, Totals};
 use observe_model::validation::{CREDITS_FIELD, Difference, Validation, ValidationStatus};
 
@@ -15,6 +16,7 @@ const WITHHELD: &str = "the provider reported no usage for some calls";
 const ONLY_TOTALS: &str = "the log holds no usage per call to compare with the totals";
 const UNKNOWN_PAST: &str = "the totals from before the session was resumed or attached are unknown";
 const BILLED_MORE: &str = "the runtime has billed more than the calls account for";
+const TOTALS_LACK: &str = "the runtime's totals lack some of the session's calls";
 const REWOUND: &str = "the session was rewound";
 
 #[derive(Clone, Debug, Default)]
@@ -185,6 +187,20 @@ impl Validator {
         let mut tally = Tally { is_lower_bound: self.is_all_billed(), ..Tally::default() };
         tally.money[PriceSource::Credits as usize] = Some(reported.minus(observed));
         Some(tally)
+    }
+
+    /// Ends a leg that the source has compared with the totals itself.
+    pub fn settle(&mut self, settlement: &Settlement) {
+        self.take_leg();
+        (self.is_in_leg, self.has_past) = (false, true);
+        let is_wide = |found: &&Difference| is_off(found.observed, found.reported);
+        let differences: Vec<_> = settlement.differences.iter().filter(is_wide).cloned().collect();
+        let status =
+            if differences.is_empty() { ValidationStatus::Match } else { ValidationStatus::Mismatch };
+        if status > self.verdict.status {
+            self.verdict = Validation { status, reason: None, differences };
+        }
+        self.caveat = self.caveat.or((settlement.coverage == Coverage::Lacking).then_some(TOTALS_LACK));
     }
 
     /// Calls were paid for that the log and its totals no longer hold.

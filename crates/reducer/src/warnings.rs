@@ -66,6 +66,13 @@ impl Warnings {
         })
     }
 
+    pub fn about_opaque(&mut self, who: &Who, type_name: &str) -> Option<Output> {
+        self.once("session_not_understood", &who.agent, || {
+            let Who { agent, session, .. } = who;
+            format!("No event of {agent}'s session {session} is of a known type (the last was `{type_name}`), so its cost is unknown.")
+        })
+    }
+
     pub fn about_error(&mut self, who: &Who, message: &str) -> Option<Output> {
         self.once("runtime_error", message, || {
             format!("{} had an error beside its work: {message}", who.name())

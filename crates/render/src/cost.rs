@@ -20,7 +20,7 @@ pub fn cell(metrics: &Metrics) -> String {
 }
 
 /// No calls is not enough: a usage checkpoint gives a cost without calls, and [`as_lower_bound`] marks missing usage.
-fn has_no_usage(metrics: &Metrics) -> bool {
+pub fn has_no_usage(metrics: &Metrics) -> bool {
     metrics.api_calls == 0 && metrics.calls_without_usage == 0 && metrics.estimated_cost.is_none()
 }
 
@@ -67,7 +67,7 @@ pub fn source(metrics: &Metrics) -> Option<String> {
 pub fn phrase(metrics: &Metrics) -> String {
     match source(metrics) {
         Some(source) => format!("{} {source}", cell(metrics)),
-        None if metrics.api_calls == 0 => "no cost yet".into(),
+        None if has_no_usage(metrics) => "no cost yet".into(),
         None => UNAVAILABLE.into(),
     }
 }

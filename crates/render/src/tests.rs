@@ -250,7 +250,16 @@ fn a_lane_shows_what_held_its_agent_up_where_steps_overlap() {
 fn a_budget_is_shown_once_it_is_near_and_told_once_at_each_level() {
     let at = |spent, level| {
         let (agent_name, unit, action) = (Some("Ripley".into()), BudgetUnit::Usd, BudgetAction::Abort);
-        let budget = BudgetRow { agent_name, unit, limit: 5.0, spent: Some(spent), mark: "~", level, action };
+        let budget = BudgetRow {
+            agent_name,
+            unit,
+            limit: 5.0,
+            spent: Some(spent),
+            mark: "~",
+            has_unmeasured_calls: true,
+            level,
+            action,
+        };
         let ripley =
             AgentRow { custom_agent: Some("lead".into()), ..agent("Ripley", Status::Thinking, None, 1000) };
         Snapshot { budgets: vec![budget], ..batch(vec![ripley]) }

@@ -3,7 +3,8 @@
 //! They hold names and numbers only, since every capture mode keeps them. They are stored data.
 
 use observe_model::extension::DeniedBy;
-use observe_model::usage::Price;
+use observe_model::settlement::Settlement;
+use observe_model::usage::{Price, StoredCall};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,7 +15,7 @@ pub struct Facts {
     /// As `Call::api`. It may come from a path, which `metadata` capture leaves out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<String>,
-    /// Equal for equal tool calls, and for equal outcomes. 52 bits, so that jq keeps it exact.
+    /// Equal for equal tool calls, and for equal outcomes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,6 +35,34 @@ pub struct Facts {
     /// Whether an event of a type that we don't know reports credits.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_credits: bool,
+    /// For a message that holds several tool calls or results, the facts of each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<Facts>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub implied: Vec<Implied>,
+}
+
+/// An event that a message doesn't state, but that follows from it and the messages before it. Each is named after
+/// the `Event` that it stands for, and any text for that comes from the message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Implied {
+    SessionStart { resumed: bool, announces_end: bool },
+    RuntimeLost,
+    Prompt,
+    TurnDue,
+    TurnStart,
+    TurnEnd,
+    Call(StoredCall),
+    Context { tokens: u64, limit: u64 },
+    CompactionStart,
+    PermissionWait,
+    TotalsDue,
+    Settled(Settlement),
+    Error,
+    SubagentEnd { id: String, cancelled: bool },
+    Idle { aborted: bool },
+    Shutdown,
 }
 
 const ENDS_WORD: [bool; 256] = {

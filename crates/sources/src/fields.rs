@@ -65,13 +65,19 @@ impl<'a> Fields<'a> {
     }
 
     /// The objects of an array.
-    pub fn list(&self, key: &str) -> impl Iterator<Item = Self> {
-        self.items(key).into_iter().map(|json| Self::parse(json, self.redactor))
+    pub fn list(&self, key: &str) -> impl Iterator<Item = Self> + use<'a> {
+        let redactor = self.redactor;
+        self.items(key).into_iter().map(move |json| Self::parse(json, redactor))
     }
 
     /// A string as it is: whole, and not for showing.
     pub fn string(&self, key: &str) -> Option<Cow<'a, str>> {
         unescaped(self.raw(key)?)
+    }
+
+    /// Whether a field is this very string.
+    pub fn is(&self, key: &str, word: &str) -> bool {
+        self.string(key).is_some_and(|text| text == word)
     }
 
     pub fn name(&self, key: &str) -> Option<String> {

@@ -92,7 +92,8 @@ impl Interpreter {
             type_name: &type_name,
             id: line.id.as_deref(),
             subagent: subagent.as_deref().or(named),
-            origin: if is_transcript { Origin::Transcript(source.inference()) } else { Origin::Observer },
+            origin: source.inference().filter(|_| is_transcript).map_or(Origin::Observer, Origin::Transcript),
+            is_known,
             event,
         };
         let mut records = self.decoded.iter_mut().enumerate().map(|(part, Decoded { event, subagent })| {

@@ -1,6 +1,6 @@
 //! All that knows a vendor, and the way from a line of a log to its records.
 //!
-//! A **source** is one folder here, such as [`copilot`]. It knows its vendor's event and tool names, how that vendor
+//! A **source** is one folder here, [`copilot`] or [`claude`]. It knows its vendor's event and tool names, how that vendor
 //! counts, and where its runtime keeps transcripts. It implements the traits in `source.rs` and is listed in
 //! [`SOURCES`]. Outside tests, no other crate names a vendor's events.
 //!
@@ -11,10 +11,12 @@
 //! The [`Recorder`] gives each line that it writes to the same [`Interpreter`] that reads logs. So the reducer sees
 //! only what the line holds, and a log gives the figures that were shown live.
 //!
-//! The other modules serve every source: reading a payload's `fields`, its `facts`, the `price` of a call, what a
-//! `shell` command is for, and redacting ([`masking`], [`reread`]) or copying ([`recapture`]) what a log holds.
+//! The other modules serve every source: reading a payload's `fields`, its `facts`, the `price` of a call, `tool_calls`
+//! and what a `shell` command is for, a runtime's files on `disk`, and redacting ([`masking`], [`reread`]) or copying ([`recapture`]) what a log holds.
 
+pub mod claude;
 pub mod copilot;
+mod disk;
 mod facts;
 mod fields;
 mod interpret;
@@ -26,10 +28,13 @@ pub mod reread;
 mod rules;
 mod shell;
 mod source;
+mod tool_calls;
 
 use std::path::{Path, PathBuf};
 
 use observe_capture::{EventType, Role, Vocabulary};
+use observe_json::Envelope;
+use observe_model::clue::Clue;
 
 pub use self::facts::Facts;
 pub use self::interpret::{Interpreter, NewerFormat};
@@ -39,7 +44,7 @@ pub use self::rules::Rules;
 pub use self::source::*;
 
 /// The first one also takes the lines that no other source claims.
-pub static SOURCES: &[&dyn Source] = &[&copilot::Copilot];
+pub static SOURCES: &[&dyn Source] = &[&copilot::Copilot, &claude::Claude];
 
 /// The words of all sources together. One observer may hear several vendors.
 struct AllSources;
@@ -62,6 +67,16 @@ impl Vocabulary for AllSources {
 /// Whether a record depends on the payload of this type. That of an unknown type may hold a charge.
 pub fn reads_payload(type_name: &str) -> bool {
     AllSources.event_type(type_name).is_none_or(|known| known.is_read)
+}
+
+/// The files of the source whose transcripts have rows like this one, if its rows must be translated.
+pub fn files_with_row(line: &Envelope) -> Option<&'static dyn Files> {
+    SOURCES.iter().map(|source| source.files()).find(|files| files.is_row(line))
+}
+
+/// The clues for a build in an event of this type. `payload` gives its whole payload, redacted.
+pub fn clues(type_name: &str, payload: &dyn Fn() -> Option<String>) -> Vec<Clue> {
+    SOURCES.iter().flat_map(|source| source.clues(type_name, payload)).collect()
 }
 
 /// Whether a runtime has the transcript at `log` open.

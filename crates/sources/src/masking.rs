@@ -6,11 +6,25 @@ use observe_model::own::{Baseline, Own};
 use observe_model::record::Workspace;
 use observe_redact::Redactor;
 
-use super::Facts;
+use crate::facts::{Facts, Implied};
 
 pub fn facts(mut facts: Facts, redactor: &Redactor) -> Facts {
-    for name in [&mut facts.subagent_name, &mut facts.shell].into_iter().flatten() {
-        *name = redactor.inner_name(name).into_owned();
+    let mask = |name: &mut String| *name = redactor.inner_name(name).into_owned();
+    [&mut facts.subagent_name, &mut facts.shell].into_iter().flatten().for_each(mask);
+    facts.blocks = facts.blocks.into_iter().map(|block| self::facts(block, redactor)).collect();
+    for implied in &mut facts.implied {
+        match implied {
+            Implied::Call(call) => call.subagent.iter_mut().chain([&mut call.model]).for_each(mask),
+            Implied::SubagentEnd { id, .. } => mask(id),
+            Implied::Settled(settlement) => {
+                for late in &mut settlement.charges {
+                    late.spenders.iter_mut().flatten().chain([&mut late.charge.model]).for_each(mask);
+                }
+                settlement.priced_models.iter_mut().for_each(mask);
+                settlement.differences.iter_mut().map(|found| &mut found.model).for_each(mask);
+            }
+            _ => {}
+        }
     }
     facts
 }

@@ -47,10 +47,9 @@ impl Recorder {
         let _ = self.interpreter.interpret(number, &self.capturer.envelope(), take);
     }
 
-    /// The clue of the event that was just written from `tape`.
-    pub fn clue(&self, tape: &Tape) -> Option<Clue> {
-        let (line, payload) = (self.capturer.envelope(), || self.capturer.payload(tape, true).ok());
-        SOURCES.iter().find_map(|source| source.clue(&line.type_name, &payload))
+    /// The clues of the event that was just written from `tape`.
+    pub fn clues(&self, tape: &Tape) -> Vec<Clue> {
+        crate::clues(&self.capturer.envelope().type_name, &|| self.capturer.payload(tape, true).ok())
     }
 }
 

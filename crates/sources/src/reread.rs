@@ -188,6 +188,11 @@ impl Lines {
     }
 }
 
+/// A whole payload, redacted.
+pub fn payload(json: &str, redactor: &Redactor) -> Option<String> {
+    Some(redacted_value(serde_json::from_str(json).ok()?, redactor).to_string())
+}
+
 /// `value` as `full` capture would write it. One without a secret comes back as it is, to the last digit.
 fn redacted_value(value: Value, redactor: &Redactor) -> Value {
     let (tape, keys, mut out) =

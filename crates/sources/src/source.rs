@@ -1,5 +1,6 @@
 //! What a source must provide.
 
+use std::collections::VecDeque;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -28,11 +29,12 @@ pub trait Source: Vocabulary {
     /// For one log. `session` is the id to give a transcript's events until one of them names the session.
     fn decoder(&self, rules: &Rules, session: &str) -> Box<dyn Decoder>;
 
-    /// The function that makes an [`Inference`] for one session of its transcripts.
-    fn inference(&self) -> fn() -> Box<dyn Inference>;
+    /// The function that makes an [`Inference`] for one session of its transcripts. A source that has a
+    /// [`Translator`] needs none, since its transcripts then read as an observer's log does.
+    fn inference(&self) -> Option<fn() -> Box<dyn Inference>>;
 
-    /// `payload` gives the event's whole payload. That is costly, so call it only for a type that holds a clue.
-    fn clue(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Option<Clue>;
+    /// `payload` gives the event's whole payload. That is costly, so call it only for a type that holds clues.
+    fn clues(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Vec<Clue>;
 
     fn files(&self) -> &'static dyn Files;
 }
@@ -116,8 +118,10 @@ pub trait Files: Sync {
     /// Where the transcript would be if `folder` were one session's own.
     fn transcript_in(&self, folder: &Path) -> Option<PathBuf>;
 
-    /// The session's id, if the path of its transcript holds it.
-    fn session_id<'a>(&self, log: &'a Path) -> Option<&'a str>;
+    /// The session's id, if the path of its transcript holds it, and the file's name is not that id.
+    fn session_id<'a>(&self, _log: &'a Path) -> Option<&'a str> {
+        None
+    }
 
     /// Whether the runtime may write to this file again, or shorten it.
     fn is_transcript(&self, path: &Path) -> bool;
@@ -125,13 +129,45 @@ pub trait Files: Sync {
     fn presence(&self, log: &Path) -> Presence;
 
     /// Whether a session's cost, state or members rest on this line's payload. `list` skips the others.
-    fn is_read_in_brief(&self, line: &Envelope) -> bool;
+    fn is_read_in_brief(&self, _line: &Envelope) -> bool {
+        true
+    }
 
     /// `None` for a log that is not in this runtime's folder.
-    fn surroundings(&self, log: &Path, rules: &Rules) -> Option<Box<dyn Surroundings>>;
+    fn surroundings(&self, _log: &Path, _rules: &Rules) -> Option<Box<dyn Surroundings>> {
+        None
+    }
 
     /// The same for each of many logs of one folder of sessions, with what they share read only once.
-    fn surroundings_of_many(&self, sessions: &Path, rules: &Rules) -> Box<FindSurroundings>;
+    fn surroundings_of_many(&self, _sessions: &Path, _rules: &Rules) -> Box<FindSurroundings> {
+        Box::new(|_| None)
+    }
+
+    /// Whether this is a row of its transcripts that needs its [`Translator`]. Such a row may have no time.
+    fn is_row(&self, _line: &Envelope) -> bool {
+        false
+    }
+
+    /// For one file of such rows. There is no `log` for standard input.
+    fn translator(&self, _log: Option<&Path>) -> Option<Box<dyn Translator>> {
+        None
+    }
+
+    /// The other files that hold rows of this transcript's session, such as those of its sub-agents.
+    fn companions(&self, _log: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// For a runtime whose transcripts are not shaped like a log: it turns each row into any number of lines.
+pub trait Translator: Send {
+    fn translate(&mut self, row: &Envelope, out: &mut VecDeque<Translated>);
+}
+
+pub struct Translated {
+    /// `None` for a line that follows all that came before it in any of the session's files.
+    pub ts: Option<i64>,
+    pub text: String,
 }
 
 pub type FindSurroundings = dyn Fn(&Path) -> Option<Box<dyn Surroundings>> + Sync;

@@ -6,7 +6,8 @@
 //!   [`transcripts`] finds the logs that a runtime keeps by itself.
 //! - **Writing:** only the [`writer`] thread touches a live log. A log that can't be appended to gets a [`sequel`].
 //! - **Reading:** [`scan`] turns bytes into whole lines, however the file was stored or damaged, and the [`reader`]
-//!   takes those through the reducer. [`shortfall`] tells whether lines were lost.
+//!   takes those through the reducer, after a transcript's rows have been `translated` if need be.
+//!   [`shortfall`] tells whether lines were lost.
 //! - **Cleaning up:** [`retention`] archives and deletes. A whole copy of each log that is not being deleted is on
 //!   disk at every moment.
 
@@ -27,4 +28,5 @@ pub mod shortfall;
 pub mod summary_file;
 mod tail;
 pub mod transcripts;
+mod translated;
 pub mod writer;

@@ -11,7 +11,8 @@ use observe_model::snapshot::{Snapshot, Summary};
 use observe_reducer::State;
 use observe_reducer::period::Period;
 use observe_sources::{
-    Files, Interpreter, NewerFormat, Presence, Rules, SOURCES, Surroundings, presence, reads_payload,
+    Files, Interpreter, NewerFormat, Presence, Rules, SOURCES, Surroundings, files_with_row, presence,
+    reads_payload,
 };
 
 use crate::batch_id::BatchId;
@@ -19,6 +20,7 @@ use crate::folder::Folder;
 use crate::lock::BatchLock;
 use crate::scan::{Access, Scanner};
 use crate::shortfall::Shortfall;
+use crate::translated::Translation;
 
 /// How many records are read between two looks at whether to go on.
 const RECORDS_PER_CHECK: u64 = 4096;
@@ -29,6 +31,11 @@ pub struct Records {
     /// If set, only the payloads that this source needs for a list of sessions are read.
     pub in_brief: Option<&'static dyn Files>,
     interpreter: Interpreter,
+    path: Option<PathBuf>,
+    /// For a transcript whose rows are not shaped like lines.
+    translation: Option<Translation>,
+    /// Whether the first line has been read, which shows whether the rest needs translating.
+    is_shape_known: bool,
     /// For a transcript in its runtime's folder.
     surroundings: Option<Box<dyn Surroundings>>,
     /// Whether the transcript's first line has been given. The records from its surroundings follow that line.
@@ -44,6 +51,9 @@ impl Records {
             scanner,
             in_brief: None,
             interpreter,
+            path: None,
+            translation: None,
+            is_shape_known: false,
             surroundings: None,
             has_begun: false,
             added: VecDeque::new(),
@@ -62,12 +72,37 @@ impl Records {
         self.surroundings.as_ref()?.note()
     }
 
+    /// Whether the lines are translated from a transcript's rows. It is known once the first has been asked for.
+    pub fn is_translated(&self) -> bool {
+        self.translation.is_some()
+    }
+
+    /// The scanners of the log and of any file that is read with it.
+    pub fn scanners(&self) -> impl Iterator<Item = &Scanner> {
+        [&self.scanner].into_iter().chain(self.translation.iter().flat_map(Translation::scanners))
+    }
+
+    /// How many lines of those files were damaged.
+    pub fn skipped_lines(&self) -> u64 {
+        self.scanners().map(|scanner| scanner.skipped().count).sum()
+    }
+
     /// Calls `take` with the next line and its records, of which there is at least one. Returns `None` at the end.
     pub fn next<T>(&mut self, take: impl FnOnce(&[Record], &Envelope) -> T) -> Result<Option<T>, String> {
         if let Some(own) = self.added.pop_front() {
             return Ok(Some(self.interpreter.insert(own, take)));
         }
-        let Some((number, mut line)) = self.scanner.next_record()? else { return Ok(None) };
+        let next = match &mut self.translation {
+            Some(translation) => translation.next(&mut self.scanner)?,
+            None => self.scanner.next_record()?,
+        };
+        let Some((number, mut line)) = next else { return Ok(None) };
+        if !std::mem::replace(&mut self.is_shape_known, true)
+            && let Some(files) = files_with_row(&line)
+        {
+            self.translation = Translation::new(files, self.path.as_deref(), (number, &line));
+            return self.next(take);
+        }
         if self.in_brief.is_some_and(|files| !files.is_read_in_brief(&line)) {
             line.data = "{}";
         }
@@ -115,7 +150,7 @@ impl Reading {
         rules: &Rules,
         path: Option<&Path>,
     ) -> Self {
-        let records = Records { surroundings, ..Records::new(scanner, rules) };
+        let records = Records { surroundings, path: path.map(Into::into), ..Records::new(scanner, rules) };
         let state = State::new(path.and_then(title).unwrap_or_default());
         Self { records, state, period: None, outputs: Vec::new(), line: 0, path: path.map(Into::into) }
     }
@@ -168,14 +203,14 @@ impl Reading {
         } else {
             self.state.cut_off(&mut self.outputs);
         }
-        if let Some(shortfall) = Shortfall::of(self.path.as_deref(), &self.records.scanner, &self.state) {
+        if let Some(shortfall) = Shortfall::of(self.path.as_deref(), &self.records, &self.state) {
             shortfall.enter_in(&mut self.state);
         }
     }
 
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.state.snapshot(Losses::default());
-        snapshot.health.skipped_lines = self.records.scanner.skipped().count;
+        snapshot.health.skipped_lines = self.records.skipped_lines();
         snapshot
     }
 

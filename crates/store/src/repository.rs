@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use observe_config::git::{GitDirs, worktree_root};
 use observe_sources::Place;
 
+#[derive(Clone)]
 pub struct Repository {
     /// The worktree that we are in; outside git, the current folder. It is shown to users, so it is not
     /// resolved: on Windows that would put `\\?\` before it.
@@ -28,6 +29,11 @@ impl Repository {
             remotes: git.iter().flat_map(GitDirs::remotes).map(remote).collect(),
             common: git.map(|git| resolved(&git.common)),
         }
+    }
+
+    /// A folder by itself, whatever repository it is in.
+    pub fn of_folder(root: PathBuf) -> Self {
+        Self { root, common: None, linked: Vec::new(), remotes: Vec::new() }
     }
 
     pub fn holds(&self, place: &Place) -> bool {

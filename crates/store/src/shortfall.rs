@@ -10,8 +10,7 @@ use observe_model::usage::{Charge, Price, PriceSource, Tally};
 use observe_reducer::State;
 
 use crate::batch_id::BatchId;
-use crate::reader::locate;
-use crate::scan::Scanner;
+use crate::reader::{Records, locate};
 use crate::sequel;
 use crate::summary_file::{Figures, SummaryFile};
 
@@ -30,13 +29,13 @@ pub enum Shortfall {
 }
 
 impl Shortfall {
-    /// For a log that nobody is writing, and that `scanner` has read into `state`.
-    pub fn of(log: Option<&Path>, scanner: &Scanner, state: &State) -> Option<Self> {
+    /// For a log that nobody is writing, and that `records` has read into `state`.
+    pub fn of(log: Option<&Path>, records: &Records, state: &State) -> Option<Self> {
         let beside = log.and_then(locate).and_then(|(folder, id)| {
             let summarized = || summarized(&folder.summary_path(&id), state);
             sequel::latest(&folder, &id).map(Self::Sequel).or_else(summarized)
         });
-        beside.or(Some(scanner.skipped().count).filter(|&count| count > 0).map(Self::DamagedLines))
+        beside.or(Some(records.skipped_lines()).filter(|&count| count > 0).map(Self::DamagedLines))
     }
 
     /// Marks the state's cost as a lower bound, with a warning. Damaged lines get none, since a snapshot's health

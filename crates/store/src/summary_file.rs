@@ -34,6 +34,7 @@ pub struct Figures {
     pub subagent_id: Option<String>,
     #[serde(alias = "calls")]
     pub api_calls: u64,
+    calls_without_usage: u64,
     input_tokens: u64,
     output_tokens: u64,
     cache_read_tokens: u64,
@@ -72,7 +73,13 @@ impl SummaryFile {
             agents.map(|agent| agent.agent_name).filter(|name| seen.insert(name.clone())).collect();
         let row =
             BatchRow { state, started_at, elapsed_ms: Some(elapsed_ms), agent_names, ..BatchRow::default() };
-        row.with_spend(Spend { calls: totals.api_calls, cost: totals.cost, source: totals.cost_source })
+        let row =
+            row.with_spend(Spend { calls: totals.api_calls, cost: totals.cost, source: totals.cost_source });
+        // If no event was understood, it is not known that there was no call.
+        BatchRow {
+            api_calls: row.api_calls.filter(|&calls| calls > 0 || totals.calls_without_usage == 0),
+            ..row
+        }
     }
 }
 

@@ -26,6 +26,19 @@ impl Transcripts {
         Some(Self { source, dir, repository: (!all).then(|| Repository::around(&host.cwd)) })
     }
 
+    /// Only the sessions that ran in `folder` or below it, if that is less than the repository.
+    pub fn within(&self, folder: &Path) -> Self {
+        let narrowed = |repository: &Repository| {
+            let is_part = folder != repository.root && folder.starts_with(&repository.root);
+            if is_part { Repository::of_folder(folder.into()) } else { repository.clone() }
+        };
+        Self {
+            source: self.source,
+            dir: self.dir.clone(),
+            repository: self.repository.as_ref().map(narrowed),
+        }
+    }
+
     /// `None` if the sessions of all repositories are wanted.
     pub fn repository(&self) -> Option<&Path> {
         self.repository.as_ref().map(|repository| &*repository.root)

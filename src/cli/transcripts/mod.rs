@@ -1,6 +1,8 @@
 //! The commands on a runtime's own transcripts, which each source's flag asks for.
 
+pub mod build;
 pub mod list;
+pub mod search;
 
 use clap::{Arg, ArgAction, ArgMatches};
 use observe_config::{Host, absolute};
@@ -32,7 +34,8 @@ fn any_flag() -> String {
 /// The transcripts to look at, if they were asked for.
 pub fn asked(given: &ArgMatches, host: &Host) -> Outcome<Option<Transcripts>> {
     let all = given.get_flag("all");
-    let Some(&source) = SOURCES.iter().find(|source| given.get_flag(source.names().flag)) else {
+    let mut sources = SOURCES.iter().filter(|source| given.get_flag(source.names().flag));
+    let Some(&source) = sources.next() else {
         return if all {
             Err(Stop::Usage(format!("--all widens {}, so give both", any_flag())))
         } else {
@@ -40,6 +43,9 @@ pub fn asked(given: &ArgMatches, host: &Host) -> Outcome<Option<Transcripts>> {
         };
     };
     let Names { flag, vendor, home_variable, .. } = source.names();
+    if let Some(other) = sources.next() {
+        return Err(Stop::Usage(format!("give --{flag} or --{}, not both", other.names().flag)));
+    }
     if given.contains_id("dir") {
         return Err(Stop::Usage(format!(
             "--{flag} takes no --dir: set {home_variable} to look in another folder"

@@ -2,9 +2,8 @@
 //!
 //! A session that ends stays in the table, since a night's work is many sessions and one total.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use observe_model::snapshot::{BatchState, Snapshot};
 use observe_model::text::{count, counted};
@@ -15,19 +14,16 @@ use observe_store::transcripts::Transcripts;
 
 use crate::cli::Outcome;
 use crate::cli::context::Context;
+use crate::cli::transcripts::search::{Search, waiting_note};
 use crate::jobs::follow::{End, Follower};
 
-/// A search looks at every session's log, of which there may be thousands.
-const SEARCH_EVERY: Duration = Duration::from_secs(1);
 /// How many characters of a generated id are shown. That is enough to tell sessions apart, and to resume one.
 const SHORT_ID: usize = 8;
 const UUID_BYTES: usize = 36;
 
 pub struct Sessions<'a> {
     transcripts: &'a Transcripts,
-    /// Each log's size at the last search; `None` before the first.
-    sizes: Option<HashMap<PathBuf, u64>>,
-    next_search: Instant,
+    search: Search,
     has_given_note: bool,
     /// The elapsed milliseconds that were shown last and, if a session was running, when they were shown.
     shown: Option<(u64, Option<Instant>)>,
@@ -35,31 +31,18 @@ pub struct Sessions<'a> {
 
 impl<'a> Sessions<'a> {
     pub fn new(transcripts: &'a Transcripts) -> Self {
-        Self { transcripts, sizes: None, next_search: Instant::now(), has_given_note: false, shown: None }
+        Self { transcripts, search: Search::default(), has_given_note: false, shown: None }
     }
 
     /// The logs to follow, oldest first: at first those of running sessions, and then each that has changed,
     /// since a short run may be over before it is seen.
     pub fn arrivals(&mut self, context: &Context) -> Outcome<Vec<PathBuf>> {
-        if Instant::now() < self.next_search {
-            return Ok(Vec::new());
+        let is_first = self.search.is_first();
+        let logs = self.search.changed(self.transcripts, |file| presence(&file.log) == Presence::Running)?;
+        if is_first && logs.is_empty() {
+            context.note(&waiting_note(self.transcripts))?;
         }
-        self.next_search = Instant::now() + SEARCH_EVERY;
-        let (transcripts, mut files) = (self.transcripts, self.transcripts.files()?);
-        let before = self.sizes.replace(files.iter().map(|file| (file.log.clone(), file.bytes)).collect());
-        files.retain(|file| {
-            let is_active = match &before {
-                Some(sizes) => sizes.get(&file.log) != Some(&file.bytes),
-                None => presence(&file.log) == Presence::Running,
-            };
-            is_active && transcripts.includes(file)
-        });
-        if before.is_none() && files.is_empty() {
-            let (vendor, place) =
-                (transcripts.source.names().vendor, transcripts.repository().unwrap_or(&transcripts.dir));
-            context.note(&format!("waiting for a {vendor} session in {} (Ctrl-C ends)", place.display()))?;
-        }
-        Ok(files.into_iter().rev().map(|file| file.log).collect())
+        Ok(logs)
     }
 
     /// Call it after each poll. It notes when a session ends, since this table has no final frame to show that. It also

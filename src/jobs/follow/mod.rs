@@ -9,7 +9,9 @@ use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use observe_json::Envelope;
 use observe_model::own::Own;
+use observe_model::record::Record;
 use observe_sources::{Presence, Rules, presence, reads_payload};
 use observe_store::folder::is_same_file;
 use observe_store::reader::{Reading, is_live};
@@ -64,6 +66,7 @@ struct Pass {
     file: File,
     head: Vec<u8>,
     is_following: bool,
+    lines: u64,
     /// The latest of the observer's records that begin and end a run.
     boundary: Option<Boundary>,
     /// The time of the latest record.
@@ -81,7 +84,9 @@ enum Boundary {
 }
 
 /// Asked now and then during a long read, with the bytes read and the file's size.
-type GoOn<'a> = &'a dyn Fn(u64, Option<u64>) -> bool;
+pub type GoOn<'a> = &'a dyn Fn(u64, Option<u64>) -> bool;
+/// Given each line with its records, and how many came before it. The count starts again when the log is read again.
+type Tap<'a> = dyn FnMut(u64, &[Record], &Envelope) + 'a;
 
 impl Follower {
     pub fn open(path: &Path, rules: Rules, now: i64) -> Result<Self, String> {
@@ -114,6 +119,10 @@ impl Follower {
     /// Catches up with the log and the clock. True if more than the time has changed.
     /// It must be called about once a second or more: a longer pause is taken for a sleep.
     pub fn poll(&mut self, now: i64, go_on: GoOn) -> Result<bool, String> {
+        self.poll_with(now, go_on, &mut |_, _, _| {})
+    }
+
+    pub fn poll_with(&mut self, now: i64, go_on: GoOn, tap: &mut Tap) -> Result<bool, String> {
         if self.end.is_some() {
             return Ok(false);
         }
@@ -123,7 +132,7 @@ impl Follower {
         if is_live {
             self.live_at = Some(now);
         }
-        let mut has_news = !self.pass.check_replaced(&self.path) && self.pass.read(go_on)?;
+        let mut has_news = !self.pass.check_replaced(&self.path) && self.pass.read(go_on, tap)?;
         let exists = self.path.exists();
         let is_disturbed =
             if exists { self.pass.check_replaced(&self.path) } else { self.disturbed_at.is_none() };
@@ -136,7 +145,7 @@ impl Follower {
             && (self.pass.check_replaced(&self.path) || (self.pass.has_overrun && now >= self.reread_at))
         {
             let began = now_ms();
-            self.reread(true, go_on)?;
+            self.reread(true, go_on, tap)?;
             (self.reread_at, has_news) = (now + 10 * (now_ms() - began), true);
         }
         let may_go_on = match self.pass.boundary {
@@ -145,7 +154,7 @@ impl Follower {
             None => is_live || is_fresh(&self.path) || self.awaits_shutdown(now),
         };
         if !may_go_on || !self.pass.is_following {
-            return self.finish(exists, go_on).map(|()| true);
+            return self.finish(exists, go_on, tap).map(|()| true);
         }
         if self.clock.stamp(now).1.is_some() {
             self.awake_at = now + WAKING_MS;
@@ -160,18 +169,18 @@ impl Follower {
         was_live && self.pass.reading.state.has_open_session() && presence(&self.path) == Presence::Unmarked
     }
 
-    fn reread(&mut self, is_following: bool, go_on: GoOn) -> Result<(), String> {
+    fn reread(&mut self, is_following: bool, go_on: GoOn, tap: &mut Tap) -> Result<(), String> {
         self.pass = Pass::open(&self.path, &self.rules, is_following)?;
-        self.pass.read(go_on).map(drop)
+        self.pass.read(go_on, tap).map(drop)
     }
 
-    fn finish(&mut self, exists: bool, go_on: GoOn) -> Result<(), String> {
+    fn finish(&mut self, exists: bool, go_on: GoOn, tap: &mut Tap) -> Result<(), String> {
         if !exists && self.pass.boundary != Some(Boundary::End) {
             self.end = Some(End::Deleted);
             return Ok(());
         }
         if exists && self.pass.is_following {
-            self.reread(false, go_on)?;
+            self.reread(false, go_on, tap)?;
         }
         self.pass.reading.end();
         self.end = Some(End::Stopped);
@@ -190,6 +199,7 @@ impl Pass {
             head: head(&file),
             file,
             is_following,
+            lines: 0,
             boundary: None,
             latest: i64::MIN,
             advanced: i64::MIN,
@@ -209,14 +219,16 @@ impl Pass {
     }
 
     /// True if there was a record.
-    fn read(&mut self, go_on: GoOn) -> Result<bool, String> {
+    fn read(&mut self, go_on: GoOn, tap: &mut Tap) -> Result<bool, String> {
         let Reading { records, state, outputs, .. } = &mut self.reading;
         let mut count = 0_u64;
         // The runtime's database of calls is read before the transcript, since the runtime stores a call there before
         // it logs the answer.
         let has_calls = state.stored_calls().is_some_and(|calls| calls.are_needed()) && records.look_around();
         loop {
-            let applied = records.next(|records, _| {
+            let applied = records.next(|records, line| {
+                tap(self.lines, records, line);
+                self.lines += 1;
                 let (record, own) = (&records[0], records[0].own());
                 if record.line == 0 {
                     return state.apply(records, outputs);

@@ -119,7 +119,7 @@ shapes! {
         is_config: bool,
     }
 
-    /// A run of tests. A derived one has `metadata` only if the runner's own counts were seen.
+    /// A run of tests. A derived one has counts only if the runner's own were seen.
     struct TestFields { event: TestStep, test_type: TestType } optional { metadata: TestMetadata }
     open TestMetadata {} optional {
         command: String,

@@ -55,6 +55,8 @@ pub struct Calls {
     pub model: Option<String>,
     pub awaiting: Awaiting,
     pub announced: Announced,
+    /// Whether the runtime may report a turn's start late, so that the turn began when it fell due.
+    pub has_late_turns: bool,
     /// Whether a call without usage is left for the runtime's totals to account for.
     pub awaits_totals: bool,
     /// How many such calls there have been since the last totals.
@@ -135,7 +137,20 @@ impl Calls {
 
     pub fn turn_start(&mut self, spans: &mut Spans, at: &mut Moment) {
         self.announced = self.announced.max(Announced::Turns);
-        self.begin(Awaiting::Turn(at.now), spans, at);
+        let since = match self.awaiting {
+            Awaiting::Presumed(since) if self.has_late_turns => since,
+            _ => at.now,
+        };
+        self.begin(Awaiting::Turn(since), spans, at);
+        self.attempt = Some(Attempt::new(since, false));
+    }
+
+    /// A tool's result can come while the call that asked for it is still streaming. No turn is due then.
+    pub fn turn_due(&mut self, now: i64) {
+        self.has_late_turns = true;
+        if self.awaiting == Awaiting::Nothing && self.attempt.is_none_or(|attempt| attempt.is_charged) {
+            self.awaiting = Awaiting::Presumed(now);
+        }
     }
 
     /// Begins the wait for a model, if the runtime sends no event for that.

@@ -41,6 +41,7 @@ impl Agent {
                     calls.presume_turn(spans, at);
                 }
             }
+            Event::TurnDue if tools.running.is_empty() && self.phase.is_at_work() => calls.turn_due(at.now),
             Event::TurnStart => {
                 tools.abandon_running(spans, at);
                 tools.close_asks(Ask::is_beside_work, &Ending::Unfinished, spans, at);

@@ -46,10 +46,12 @@ pub struct Agent {
     /// Its latest failure, until it completes some work.
     pub failure: Option<Failure>,
     pub ledger: Ledger,
+    /// Whether a charge that may be partly its own went to the unattributed row.
+    pub has_unattributed_usage: bool,
     /// What makes the work under way a failure when it ends.
     pub obstacle: Option<Obstacle>,
     pub last_event_at: i64,
-    last_event: String,
+    pub last_event: String,
     gauge: Gauge,
     prompt: Option<String>,
     intent: Option<String>,

@@ -25,7 +25,7 @@ impl Agent {
             model: self.calls.model.clone(),
             context: self.gauge.reading(),
             metrics: self.ledger.metrics(),
-            has_unattributed_usage: false,
+            has_unattributed_usage: self.has_unattributed_usage,
             tool_calls: self.tools.calls,
             time: self.timeline.split(now),
             slowest_tools: self.tools.slowest.clone(),
@@ -66,7 +66,10 @@ impl Agent {
 
     /// Whether nothing but its start has been heard of a sub-agent.
     fn is_yet_to_begin(&self) -> bool {
-        matches!(self.calls.awaiting, Awaiting::Presumed(_)) && self.prompt.is_none() && self.tools.calls == 0
+        matches!(self.calls.awaiting, Awaiting::Presumed(_))
+            && !self.calls.has_late_turns
+            && self.prompt.is_none()
+            && self.tools.calls == 0
     }
 
     fn with_tool_notes(&self, label: String) -> String {

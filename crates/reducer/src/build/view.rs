@@ -35,7 +35,7 @@ pub fn bounded(fields: &ProgressFields) -> ProgressFields {
 impl State {
     /// The build as it will stand at the time of day `ts`, if nothing happens until then.
     pub fn build_at(&self, ts: i64) -> Option<BuildSnapshot> {
-        self.build.snapshot(self.batch_state, &self.ledger.metrics(), { self.clock }.at(ts))
+        self.build.snapshot(self.batch_state, &self.ledger_so_far().metrics(), { self.clock }.at(ts))
     }
 }
 

@@ -118,6 +118,9 @@ fn test(fields: &TestFields) -> Option<(FeedTone, String)> {
         return None;
     }
     let metadata = fields.metadata.clone().unwrap_or_default();
+    if metadata.passed.is_none() && metadata.screenshot_path.is_some() {
+        return Some((Action, labelled("Screenshot", metadata.screenshot_path.as_deref())));
+    }
     let counts = [
         (metadata.passed, "passed"),
         (metadata.failed, "failed"),

@@ -57,6 +57,7 @@ impl Session {
             };
             self.update(index, at, |agent, at| agent.leave_for_good(outcome, at));
         }
+        self.give_up_on_totals();
         self.side_calls.forget_calls();
         self.phase.close(self.phase.end());
     }

@@ -201,15 +201,19 @@ impl Session {
         mut row: AgentRow,
         provisional: &Provisional,
     ) -> Option<AgentRow> {
-        let Some(inference) = &self.inference else { return Some(row) };
+        row.has_unattributed_usage |=
+            self.inference.as_ref().is_some_and(|inference| inference.is_understated(index, self));
         if let Some(charges) = provisional.get(&index) {
             row.metrics = self.agents[index].ledger.with(charges).metrics();
         }
-        row.has_unattributed_usage = inference.is_understated(index, self);
         if row.has_unattributed_usage && row.metrics.estimated_cost.is_some() {
             row.metrics.cost_source = CostSource::Partial;
         }
-        if index == MAIN && self.phase.is_open() && row.status == Status::Completed {
+        if index == MAIN
+            && self.inference.is_some()
+            && self.phase.is_open()
+            && row.status == Status::Completed
+        {
             (row.status, row.activity) = (Status::Waiting, Some("for the next prompt".into()));
         }
         (row.is_agent() || !row.metrics.model_breakdown.is_empty()).then_some(row)

@@ -4,6 +4,7 @@ mod ending;
 mod inferred;
 mod phase;
 mod rows;
+mod settling;
 mod side_calls;
 mod subagents;
 
@@ -13,7 +14,7 @@ use foldhash::HashMap;
 use observe_model::extension::{Extension, Extensions};
 use observe_model::inference::{Inference, MAIN};
 use observe_model::output::{Output, Who};
-use observe_model::own::Baseline;
+use observe_model::own::{Baseline, SessionEnd};
 use observe_model::record::{Event, Obstacle, Shutdown, Workspace};
 use observe_model::usage::{Charge, Tally};
 
@@ -39,6 +40,8 @@ pub struct Session {
     pub workspace: Option<Workspace>,
     /// The agents that were interrupted, until the session has completed some work again.
     interrupted: BTreeSet<usize>,
+    /// How many events it has had while none was understood; `None` once one has been.
+    unknown_events: Option<u64>,
     extensions: Extensions,
     /// Sub-agents by their id, and by the id of the call that started them.
     subagents: HashMap<String, usize>,
@@ -64,11 +67,26 @@ pub struct Prompt {
 impl Session {
     pub fn new(agent: &str, id: &str, validator: Validator, window: i64, now: i64) -> Self {
         let who = Who { agent: agent.into(), session: id.into(), subagent: None };
-        Self { agents: vec![Agent::new(who, now)], validator, window, ..Self::default() }
+        Self {
+            agents: vec![Agent::new(who, now)],
+            validator,
+            window,
+            unknown_events: Some(0),
+            ..Self::default()
+        }
     }
 
     pub fn who(&self) -> &Who {
         self.agents[MAIN].who()
+    }
+
+    /// Notes whether a source knows the type of the session's latest event. Returns how many it has had, if no source
+    /// knows any of them.
+    #[inline]
+    pub fn note_understanding(&mut self, is_known: bool) -> Option<u64> {
+        self.unknown_events = self.unknown_events?.checked_add(1).filter(|_| !is_known);
+        (self.ledger.is_opaque, self.agents[MAIN].ledger.is_opaque) = (!is_known, !is_known);
+        self.unknown_events
     }
 
     /// Changes one agent, then books what that charged and keeps the session in step with it.
@@ -120,6 +138,19 @@ impl Session {
             // A response can come after the shutdown, and must not reopen the session or set the agent to work.
             Event::Response(_) => {
                 self.charge_side_calls(!self.phase.is_open(), at);
+                return false;
+            }
+            Event::TotalsDue => {
+                self.await_totals(index);
+                return false;
+            }
+            Event::Settled(settlement) => {
+                self.settle(settlement, at);
+                return false;
+            }
+            Event::RuntimeLost => {
+                self.leave(Leaving::Interrupted(InterruptedBy::Crash), at);
+                self.phase.close(Some(SessionEnd::RuntimeLost));
                 return false;
             }
             // The limit is the session's, whoever's call reached it.

@@ -52,16 +52,16 @@ impl Source for Acme {
         Copilot.files()
     }
 
-    fn inference(&self) -> fn() -> Box<dyn Inference> {
-        Copilot.inference()
+    fn inference(&self) -> Option<fn() -> Box<dyn Inference>> {
+        None
     }
 
     fn event_types(&self) -> Vec<(&'static str, &'static EventType)> {
         Vec::new()
     }
 
-    fn clue(&self, _: &str, _: &dyn Fn() -> Option<String>) -> Option<Clue> {
-        None
+    fn clues(&self, _: &str, _: &dyn Fn() -> Option<String>) -> Vec<Clue> {
+        Vec::new()
     }
 }
 

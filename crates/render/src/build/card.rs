@@ -3,8 +3,9 @@
 use jiff::tz::TimeZone;
 use observe_model::build::{BuildSnapshot, BuildStatus};
 use observe_model::emission::{BuildPace, BuildProgress};
-use observe_model::snapshot::Snapshot;
+use observe_model::metrics::Metrics;
 
+use super::Origin;
 use crate::words::{joined, local_time, seconds};
 use crate::{Line, Tone, cost};
 
@@ -14,12 +15,12 @@ const MIN_BAR: usize = 8;
 const FRAME: usize = 4;
 
 /// Exactly `width` wide.
-pub fn card(snapshot: &Snapshot, build: &BuildSnapshot, width: usize) -> Vec<Line> {
+pub fn card(totals: &Metrics, build: &BuildSnapshot, width: usize) -> Vec<Line> {
     let inner = width.saturating_sub(FRAME);
     let mut body = vec![bar(&build.progress, inner)];
     body.extend(work(build));
-    let spent = (snapshot.totals.api_calls > 0)
-        .then(|| Line::dim("Cost: ").with(Tone::Normal, cost::cell(&snapshot.totals)));
+    let spent =
+        (!cost::has_no_usage(totals)).then(|| Line::dim("Cost: ").with(Tone::Normal, cost::cell(totals)));
     body.extend(Line::flow(timing(build).into_iter().chain(position(build)).chain(spent), inner));
 
     let title = Line::dim("┌─ ").then(&title(build).fit(inner.saturating_sub(2))).with(Tone::Dim, " ");
@@ -41,17 +42,17 @@ pub fn phrases(build: &BuildSnapshot) -> Vec<Line> {
 }
 
 /// Why a build that has not ended is not moving.
-pub fn notice(build: &BuildSnapshot, zone: &TimeZone) -> Option<Line> {
-    let (tone, what) = match build.status {
-        BuildStatus::Crashed => (Tone::Bad, "The build's process died"),
-        BuildStatus::Stopped => (Tone::Warn, "The build's process stopped before it was done"),
+pub fn notice(build: &BuildSnapshot, origin: Origin, zone: &TimeZone) -> Option<Line> {
+    let (tone, what) = match (build.status, origin) {
+        (BuildStatus::Crashed, Origin::Log) => (Tone::Bad, "The build's process died"),
+        (BuildStatus::Stopped, Origin::Log) => (Tone::Warn, "The build's process stopped before it was done"),
+        (BuildStatus::Crashed, Origin::Transcripts) => (Tone::Bad, "The build's latest session was killed"),
+        (BuildStatus::Stopped, Origin::Transcripts) => (Tone::Warn, "The build has no running session"),
         _ => return None,
     };
     let last = local_time(build.updated_at, zone, "%Y-%m-%d %H:%M:%S");
-    Some(Line::new(
-        tone,
-        format!("{what}. Its last news was at {last}. A run with the same batchId carries it on."),
-    ))
+    let advice = if origin == Origin::Log { " A run with the same batchId carries it on." } else { "" };
+    Some(Line::new(tone, format!("{what}. Its last news was at {last}.{advice}")))
 }
 
 fn title(build: &BuildSnapshot) -> Line {

@@ -9,6 +9,7 @@ mod tests;
 
 use jiff::tz::TimeZone;
 use observe_model::build::{BuildSnapshot, FeedRow, FeedTone};
+use observe_model::metrics::Metrics;
 use observe_model::snapshot::Snapshot;
 
 use self::card::{card, phrases};
@@ -28,17 +29,31 @@ pub enum Extent {
     All,
 }
 
+/// What the build was read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// An observer's log, which has each emission as it happened.
+    Log,
+    /// A runtime's transcripts, and the feature list as it is now.
+    Transcripts,
+}
+
+pub const UNKNOWN_FROM_FILES: &str = "Transcripts don't say when a feature passed, so those that had passed already \
+    count as spread evenly over the sessions. Time between sessions is left out.";
+
 /// All four views. Times of day are in `zone`.
 pub fn views(
-    snapshot: &Snapshot,
+    totals: &Metrics,
     build: &BuildSnapshot,
+    origin: Origin,
     columns: usize,
     extent: Extent,
     zone: &TimeZone,
 ) -> Vec<Line> {
     let width = columns.min(MAX_COLUMNS);
-    let mut lines = card(snapshot, build, width);
-    if let Some(notice) = card::notice(build, zone) {
+    let mut lines = card(totals, build, width);
+    let caveat = (origin == Origin::Transcripts).then(|| Line::dim(UNKNOWN_FROM_FILES));
+    for notice in card::notice(build, origin, zone).into_iter().chain(caveat) {
         lines.extend(notice.wrap(width, 0, 4));
     }
     let (problems, feed_rows, checklist_rows) = match extent {
@@ -68,7 +83,7 @@ pub fn views(
 /// What the live display shows above its table: the card, or a line of it in a short terminal.
 pub fn headline(snapshot: &Snapshot, columns: usize, rows: usize) -> Vec<Line> {
     let Some(build) = &snapshot.build else { return Vec::new() };
-    let forms = [card(snapshot, build, columns), Line::flow(phrases(build), columns)];
+    let forms = [card(&snapshot.totals, build, columns), Line::flow(phrases(build), columns)];
     forms.into_iter().find(|lines| lines.len() <= rows / 2).unwrap_or_default()
 }
 

@@ -22,7 +22,7 @@ fn midway() -> Snapshot {
 }
 
 fn lines(snapshot: &Snapshot, columns: usize, extent: Extent) -> Vec<Line> {
-    views(snapshot, snapshot.build.as_ref().unwrap(), columns, extent, &TimeZone::UTC)
+    views(&snapshot.totals, snapshot.build.as_ref().unwrap(), Origin::Log, columns, extent, &TimeZone::UTC)
 }
 
 #[test]

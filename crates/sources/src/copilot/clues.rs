@@ -3,16 +3,10 @@
 use observe_model::clue::{Clue, ToolCall, ToolResult};
 use observe_model::emission::FileStep;
 use observe_model::record::ToolClass;
-use observe_model::text::plain;
 
 use super::tools;
 use crate::fields::Fields;
-use crate::shell;
-
-const MAX_PATH: usize = 1000;
-const MAX_THOUGHT: usize = 2000;
-/// No real command is longer, unless it carries a file's content.
-const MAX_COMMAND: usize = 64 << 10;
+use crate::tool_calls::{self, thought};
 
 pub fn find(type_name: &str, payload: impl FnOnce() -> Option<String>) -> Option<Clue> {
     let read: fn(&Fields) -> Option<Clue> = match type_name {
@@ -28,18 +22,18 @@ pub fn find(type_name: &str, payload: impl FnOnce() -> Option<String>) -> Option
     read(&Fields::parse(&payload()?, None))
 }
 
-fn thought(data: &Fields, key: &str) -> Option<Clue> {
-    Some(plain(&data.string(key)?, MAX_THOUGHT)).filter(|text| !text.is_empty()).map(Clue::Thought)
-}
-
 fn call(data: &Fields) -> Clue {
     let name = data.string("toolName").unwrap_or_default();
     let arguments = data.object("arguments");
-    let mut call = ToolCall { argument: tools::main_argument(data), ..ToolCall::default() };
+    let mut call = ToolCall {
+        argument: tools::main_argument(data),
+        browser: tool_calls::browser_step(&name, &arguments),
+        ..ToolCall::default()
+    };
     let command = arguments.string("command").unwrap_or_default();
     match tools::class(&name) {
         ToolClass::Shell => {
-            call.purpose = shell::purpose(&command[..command.floor_char_boundary(MAX_COMMAND)]);
+            call.purpose = tool_calls::purpose(&command);
         }
         ToolClass::Intent => {
             if let Some(thought) = thought(&arguments, "intent") {
@@ -60,7 +54,7 @@ fn call(data: &Fields) -> Clue {
                 "edit" | "str_replace" | "insert" => Some(FileStep::FileModified),
                 _ => None,
             };
-            call.files.extend(step.zip(arguments.string("path").map(|path| plain(&path, MAX_PATH))));
+            call.files.extend(step.zip(arguments.string("path").map(|path| tool_calls::path(&path))));
             call.size = arguments.string("file_text").map(|text| text.len());
         }
     }
@@ -75,7 +69,7 @@ fn patched_file(line: &str) -> Option<(FileStep, String)> {
         "Delete" => FileStep::FileDeleted,
         _ => return None,
     };
-    Some((step, plain(path, MAX_PATH)))
+    Some((step, tool_calls::path(path)))
 }
 
 fn result(data: &Fields) -> Clue {
@@ -86,5 +80,6 @@ fn result(data: &Fields) -> Clue {
         output: output.unwrap_or_default().into_owned(),
         lines_added: lines("linesAdded"),
         lines_removed: lines("linesRemoved"),
+        ..ToolResult::default()
     })
 }

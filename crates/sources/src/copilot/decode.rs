@@ -39,6 +39,7 @@ fn event(kind: Kind, data: &Fields) -> Event {
             resumed: kind == Kind::SessionResume,
             model: data.name("selectedModel"),
             workspace: data.raw("context").map(|_| workspace(&data.object("context"))),
+            announces_end: true,
         },
         Kind::WorkspaceChange => Event::WorkspaceChange(workspace(data)),
         Kind::ModelChange => Event::ModelChange(data.name("newModel").or_else(|| data.name("chosenModel"))),

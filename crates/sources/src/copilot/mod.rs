@@ -85,12 +85,12 @@ impl Source for Copilot {
         Box::new(decoder::CopilotDecoder::new(rules, session))
     }
 
-    fn inference(&self) -> fn() -> Box<dyn Inference> {
-        || Box::<inference::CopilotInference>::default()
+    fn inference(&self) -> Option<fn() -> Box<dyn Inference>> {
+        Some(|| Box::<inference::CopilotInference>::default())
     }
 
-    fn clue(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Option<Clue> {
-        clues::find(type_name, payload)
+    fn clues(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Vec<Clue> {
+        Vec::from_iter(clues::find(type_name, payload))
     }
 
     fn files(&self) -> &'static dyn Files {

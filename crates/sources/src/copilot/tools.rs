@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use observe_model::record::ToolClass;
-use observe_redact::may_be_secret;
 use regex::Regex;
 
 use crate::fields::Fields;
+use crate::tool_calls;
 
 pub fn class(name: &str) -> ToolClass {
     match name {
@@ -26,14 +26,7 @@ pub fn class(name: &str) -> ToolClass {
 pub fn main_argument(data: &Fields) -> Option<String> {
     const MOST_USEFUL: [&str; 9] =
         ["command", "pattern", "path", "question", "intent", "url", "query", "name", "description"];
-    let arguments = data.object("arguments");
-    let any = || {
-        arguments
-            .entries()
-            .filter(|(key, json)| !may_be_secret(key, json.trim_matches('"')))
-            .find_map(|(_, json)| arguments.text_of(json))
-    };
-    MOST_USEFUL.iter().find_map(|key| arguments.text(key)).or_else(any).or_else(|| data.text("arguments"))
+    tool_calls::main_argument(&data.object("arguments"), &MOST_USEFUL).or_else(|| data.text("arguments"))
 }
 
 /// The shell that a result is about, and its exit code unless it runs on.

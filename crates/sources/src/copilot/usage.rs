@@ -71,7 +71,10 @@ fn call_with(fields: &Fields, keys: [&str; 5]) -> Call {
         seller: provider.as_deref().and_then(providers::seller),
         api: api(fields).filter(|_| own_provider == Some(true)),
         is_local: ["modelProvider", "providerType", "byokKind"].into_iter().any(is_local),
-        caches_for_an_hour: fields.count("cacheTtlSeconds").is_some_and(|seconds| seconds >= HOUR_SECONDS),
+        hour_cache_write: counts[3]
+            .filter(|_| fields.count("cacheTtlSeconds") >= Some(HOUR_SECONDS))
+            .unwrap_or(0),
+        web_searches: 0,
         more_requests: fields.count("requestCount").unwrap_or(1).saturating_sub(1),
         billed: credits.filter(|&credits| credits > 0 || is_free).map(Money),
         is_billed_in_part: status.is_some_and(|status| status == "partial"),

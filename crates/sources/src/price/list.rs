@@ -28,14 +28,14 @@ pub fn price(model: &str, call: &Call, vendor: &str, ts: i64) -> Option<Money> {
     let mut priced = listings.iter().filter_map(|listing| {
         // A vendor may list a model as free with its subscription, which holds only for the calls that it served.
         let holds = |price: &Money| price.0 > 0 || is_vendors || listing.seller != Some(vendor);
-        Some((listing, listing.price(call, call.caches_for_an_hour, ts).filter(holds)?))
+        Some((listing, listing.price(call, call.hour_cache_write, ts).filter(holds)?))
     });
     let first = priced.next()?;
-    if !call.caches_for_an_hour || call.tokens.cache_write == 0 || is_vendors {
+    if call.hour_cache_write == 0 || is_vendors {
         return Some(first.1);
     }
     // Cache writes that last an hour cost more. Every seller passes that price on, but not every one lists it.
-    let lists_them = |(listing, price): &(&Listing, Money)| listing.price(call, false, ts) != Some(*price);
+    let lists_them = |(listing, price): &(&Listing, Money)| listing.price(call, 0, ts) != Some(*price);
     Some(std::iter::once(first).chain(priced).find(lists_them).unwrap_or(first).1)
 }
 
@@ -87,7 +87,7 @@ fn is_local_name(model: &str) -> bool {
 
 impl Listing<'_> {
     /// Prices the mean request, since many models cost more by the token once an input passes some size.
-    fn price(&self, call: &Call, caches_for_an_hour: bool, ts: i64) -> Option<Money> {
+    fn price(&self, call: &Call, hour_cache_write: u64, ts: i64) -> Option<Money> {
         let (tokens, requests) = (call.tokens, (1 + call.more_requests) as f64);
         let mean = |count: u64| count as f64 / requests;
         let usage = Usage::from([
@@ -95,7 +95,8 @@ impl Listing<'_> {
             (UsageKey::OUTPUT_TOKENS, mean(tokens.output)),
             (UsageKey::CACHE_READ_TOKENS, mean(tokens.cache_read)),
             (UsageKey::CACHE_WRITE_TOKENS, mean(tokens.cache_write)),
-            (UsageKey::CACHE_WRITE_1H_TOKENS, mean(if caches_for_an_hour { tokens.cache_write } else { 0 })),
+            (UsageKey::CACHE_WRITE_1H_TOKENS, mean(hour_cache_write)),
+            (UsageKey::WEB_SEARCHES, mean(call.web_searches)),
         ]);
         let when = UNIX_EPOCH.checked_add(Duration::from_millis(ts.max(0) as u64))?;
         let mut request = PriceRequest::new(self.model, &usage).with_timestamp(when);

@@ -9,7 +9,7 @@ use super::{MAX_LINE_BYTES, archive};
 /// Displays as one line that names the file and the cause.
 #[derive(Debug)]
 pub struct ScanError {
-    name: String,
+    pub(crate) name: String,
     pub cause: Cause,
 }
 

@@ -116,12 +116,16 @@ impl Scanner {
         self
     }
 
+    pub fn is_following(&self) -> bool {
+        self.lines.is_following()
+    }
+
     /// The next whole record, with the 1-based number of the line it starts on.
     #[inline]
     pub fn next_record(&mut self) -> Result<Option<(u64, Envelope<'_>)>, ScanError> {
         let mut next = match self.advance()? {
             Found::Nothing => None,
-            Found::Mended(number) => Envelope::parse(&self.mended).map(|envelope| (number, envelope)),
+            Found::Mended(number) => Envelope::parse_untimed(&self.mended).map(|envelope| (number, envelope)),
             Found::InPlace => {
                 // SAFETY: `layout` was read from this very line.
                 let envelope = unsafe { self.layout.envelope(self.lines.current()) };

@@ -41,7 +41,7 @@ pub fn read_past(path: &Path, rules: &Rules, on_progress: &dyn Fn()) -> Result<(
             on_progress();
         }
     }
-    let shortfall = Shortfall::of(Some(path), &records.scanner, &state);
+    let shortfall = Shortfall::of(Some(path), &records, &state);
     if shortfall.is_some() {
         state.lose_lines(None);
     }

@@ -1,12 +1,31 @@
 //! File emissions. Writes are held back for a while, so that a series of edits to one file makes one emission.
 
+use foldhash::HashSet;
 use observe_model::emission::{Body, Draft, FileFields, FileMetadata, FileStep};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::DeriveContext;
 use super::session::{MAX_LISTED, Session};
 
 const HOLD_MS: i64 = 10_000;
 const MAX_HELD: usize = 100;
+const MAX_KNOWN: usize = 100_000;
+
+/// The files that this run has read or written. A tool that writes a whole file may not say whether it was there.
+#[derive(Default)]
+pub struct KnownFiles(HashSet<u64>);
+
+impl KnownFiles {
+    /// Notes what a tool did to a file, and returns whether the file was known to exist before that.
+    pub fn note(&mut self, step: FileStep, path: &str) -> bool {
+        let hash = xxh3_64(path.as_bytes());
+        let was_known = self.0.remove(&hash);
+        if step != FileStep::FileDeleted && self.0.len() < MAX_KNOWN {
+            self.0.insert(hash);
+        }
+        was_known
+    }
+}
 
 #[derive(Default)]
 pub struct Writes {
@@ -50,6 +69,7 @@ impl Session {
     /// A command that names a file for removal has likely removed it.
     pub fn guess_removal(&self, path: &str, cx: &mut DeriveContext) {
         let fields = describe(FileStep::FileDeleted, self.relative(path), FileMetadata::default());
+        cx.known_files.note(FileStep::FileDeleted, &fields.path);
         self.emit(Draft::from(Body::File(fields)).inferred(), cx);
     }
 

@@ -4,6 +4,7 @@
 //! draft before it asks for another, since the next one depends on the [`Build`]. Anything that must survive a restart
 //! is read from the [`Build`], not kept here.
 
+mod browser;
 mod commits;
 mod failing_tests;
 mod files;
@@ -25,6 +26,7 @@ use observe_model::emission::{
 use observe_model::record::{Event, Record};
 
 use self::failing_tests::FailingTests;
+use self::files::KnownFiles;
 use self::session::Session;
 use super::Build;
 use super::features::{Feature, Omitted};
@@ -44,6 +46,7 @@ pub struct Deriver {
     has_seen_list: bool,
     omitted: Option<Omitted>,
     failing_tests: FailingTests,
+    known_files: KnownFiles,
     /// The latest guess at the current feature, and its emission's number. Keeps a guess from repeating for ever.
     guessed: Option<(Identifier, u64)>,
     /// The completed and total features in the latest progress emission, and its work time.
@@ -59,6 +62,7 @@ struct DeriveContext<'a> {
     now: i64,
     due: &'a mut VecDeque<Draft>,
     failing_tests: &'a mut FailingTests,
+    known_files: &'a mut KnownFiles,
 }
 
 impl Deriver {
@@ -75,6 +79,7 @@ impl Deriver {
             has_seen_list: false,
             omitted: None,
             failing_tests: FailingTests::default(),
+            known_files: KnownFiles::default(),
             guessed: None,
             reported_counts: (progress.completed, progress.total),
             reported_at: build.clock.read(state.clock.now),
@@ -105,6 +110,7 @@ impl Deriver {
             now: state.clock.now,
             due: &mut self.due,
             failing_tests: &mut self.failing_tests,
+            known_files: &mut self.known_files,
         };
         // A session attached late starts at its first work. Other events start none, since they may follow a shutdown.
         let is_work = matches!(
@@ -120,6 +126,11 @@ impl Deriver {
         );
         if (is_work || matches!(clue, Some(Clue::Thought(_)))) && !self.sessions.contains_key(record.session)
         {
+            let is_left =
+                |id: &String, earlier: &mut Session| earlier.is_left_by(record.agent, state.outcome_of(id));
+            for (id, earlier) in self.sessions.extract_if(.., is_left) {
+                earlier.end(state.outcome_of(&id), cx);
+            }
             let work = &state.build.work;
             self.last_session = if state.build.taken_over.sessions {
                 work.session
@@ -129,9 +140,9 @@ impl Deriver {
             let session = Session::start(self.last_session, record.agent, self.max_iterations, cx);
             self.sessions.insert(record.session.into(), session);
         }
-        if let Event::Shutdown(shutdown) = &record.event {
+        if matches!(record.event, Event::Shutdown(_) | Event::RuntimeLost) {
             if let Some(session) = self.sessions.remove(record.session) {
-                session.end(Some(shutdown), cx);
+                session.end(state.outcome_of(record.session), cx);
             }
         } else if let Some(session) = self.sessions.get_mut(record.session) {
             session.observe(record, clue, cx);
@@ -194,18 +205,18 @@ impl Deriver {
         self.release_writes(if is_flush { i64::MAX } else { state.clock.now }, state);
     }
 
-    /// Ends a session that has gone without a shutdown event. Its emission has no end reason.
-    pub fn end_lost_session(&mut self, session: &str, state: &State) {
-        if let Some(session) = self.sessions.remove(session) {
-            session.end(None, &mut self.sessions_and_context(state.clock.now, state).1);
+    /// Ends a session that has gone without a shutdown event.
+    pub fn end_lost_session(&mut self, id: &str, state: &State) {
+        if let Some(session) = self.sessions.remove(id) {
+            session.end(state.outcome_of(id), &mut self.sessions_and_context(state.clock.now, state).1);
         }
     }
 
     /// The batch ends, and with it the sessions that are still open.
     pub fn finish(&mut self, state: &State) {
         let (sessions, mut cx) = self.sessions_and_context(state.clock.now, state);
-        for session in std::mem::take(sessions).into_values() {
-            session.end(None, &mut cx);
+        for (id, session) in std::mem::take(sessions) {
+            session.end(state.outcome_of(&id), &mut cx);
         }
     }
 
@@ -214,8 +225,8 @@ impl Deriver {
         now: i64,
         state: &'a State,
     ) -> (&'a mut BTreeMap<String, Session>, DeriveContext<'a>) {
-        let Self { sessions, due, failing_tests, .. } = self;
-        (sessions, DeriveContext { build: &state.build, now, due, failing_tests })
+        let Self { sessions, due, failing_tests, known_files, .. } = self;
+        (sessions, DeriveContext { build: &state.build, now, due, failing_tests, known_files })
     }
 
     /// Call this after the harness has published an emission, which may make derived ones due.

@@ -8,13 +8,15 @@ use observe_model::emission::{
     PhaseFields, SessionEndReason, SessionFields, SessionMetadata, SessionStep, StopReason, ThinkingCategory,
     ThinkingFields,
 };
-use observe_model::record::{CallOutcome, ErrorScope, Event, Record, Shutdown};
+use observe_model::record::{CallOutcome, ErrorScope, Event, Record};
 use observe_model::text::plain;
 
 use super::DeriveContext;
+use super::browser::BrowserTest;
 use super::files::Writes;
 use super::problems::Problem;
 use super::tools::RunningCall;
+use crate::agent::Outcome;
 
 /// The most files and features that a session's end lists.
 pub const MAX_LISTED: usize = 200;
@@ -30,6 +32,7 @@ pub struct Session {
     pub calls: BTreeMap<String, RunningCall>,
     pub shells: BTreeMap<String, RunningCall>,
     pub writes: Writes,
+    pub browser_test: Option<BrowserTest>,
     pub files_modified: BTreeSet<String>,
     agent: Identifier,
     started_at: i64,
@@ -38,7 +41,12 @@ pub struct Session {
     iteration: Option<Iteration>,
     /// The tokens in the context, and its limit.
     context: Option<(u64, u64)>,
-    has_failed: bool,
+    /// The limit that its latest error was about.
+    limit: Option<SessionEndReason>,
+    /// Whether its latest iteration asked for tools, so that the model had not finished.
+    was_cut_short: bool,
+    /// Whether no event will say that it has ended.
+    ends_silently: bool,
     features: Vec<String>,
 }
 
@@ -68,6 +76,9 @@ impl Session {
     pub fn observe(&mut self, record: &Record, clue: Option<Clue>, cx: &mut DeriveContext) {
         let is_main = record.subagent.is_none();
         let api = || Problem::api(self.number, record.subagent);
+        if let Event::SessionStart { announces_end, .. } = record.event {
+            self.ends_silently = !announces_end;
+        }
         match (&record.event, clue) {
             (_, Some(Clue::Thought(text))) => self.think(text, cx),
             (Event::SessionStart { workspace: Some(place), .. } | Event::WorkspaceChange(place), _) => {
@@ -91,10 +102,12 @@ impl Session {
             (
                 Event::Error { message, scope: ErrorScope::Prompt | ErrorScope::Work }
                 | Event::SubagentEnd { error: Some(message), .. },
-                _,
+                clue,
             ) => {
                 self.emit(api().gave_up(message, cx.build), cx);
-                self.has_failed |= is_main;
+                if let Some(Clue::Limit(limit)) = clue {
+                    self.limit = Some(limit);
+                }
             }
             (Event::ToolStart(start), Some(Clue::Call(call))) => {
                 if let Some(iteration) = self.iteration.as_mut().filter(|_| is_main) {
@@ -107,6 +120,7 @@ impl Session {
                 self.emit_session(SessionStep::SessionCheckpoint, Some(self.metadata(cx)), cx);
             }
             (Event::Idle { .. }, _) if is_main => {
+                self.end_browser_test(None, cx);
                 self.end_iteration(cx);
                 self.release_writes(cx);
             }
@@ -153,7 +167,7 @@ impl Session {
 
     fn start_iteration(&mut self, cx: &mut DeriveContext) {
         self.end_iteration(cx);
-        (self.iterations, self.has_failed) = (self.iterations.saturating_add(1), false);
+        (self.iterations, self.limit) = (self.iterations.saturating_add(1), None);
         self.iteration = Some(Iteration { started_at: cx.now, ..Iteration::default() });
         self.emit_iteration(IterationStep::IterationStarted, None, cx);
     }
@@ -162,6 +176,7 @@ impl Session {
         let Some(Iteration { started_at, tool_calls, tokens, stop_reason }) = self.iteration.take() else {
             return;
         };
+        self.was_cut_short = tool_calls > 0;
         let plain_reason =
             if tool_calls > 0 { Some(StopReason::ToolUse) } else { tokens.map(|_| StopReason::EndTurn) };
         let metadata = IterationMetadata {
@@ -193,21 +208,36 @@ impl Session {
         self.emit(Body::Iteration(fields), cx);
     }
 
-    /// `shutdown` is `None` if no such event came. The end reason is then unknown.
-    pub fn end(mut self, shutdown: Option<&Shutdown>, cx: &mut DeriveContext) {
+    /// Whether it must be over, now that `agent` has begun another session. `outcome` is that of its latest work.
+    pub fn is_left_by(&self, agent: &str, outcome: Option<&Outcome>) -> bool {
+        self.ends_silently && *self.agent == *agent && (outcome.is_some() || self.is_at_max_iterations())
+    }
+
+    fn is_at_max_iterations(&self) -> bool {
+        self.max_iterations.is_some_and(|max| self.iterations >= max)
+    }
+
+    /// There is none for a session that was stopped from outside, unless a limit explains that.
+    fn end_reason(&self, outcome: Option<&Outcome>) -> Option<SessionEndReason> {
+        let is_completed = outcome == Some(&Outcome::Completed);
+        match outcome {
+            Some(Outcome::Failed(_) | Outcome::Interrupted) => self.limit.or(Some(SessionEndReason::Error)),
+            _ if self.is_at_max_iterations() && (self.was_cut_short || !is_completed) => {
+                Some(SessionEndReason::MaxIterations)
+            }
+            _ if self.context.is_some_and(|(tokens, limit)| tokens * 10 >= limit * 9) => {
+                Some(SessionEndReason::ContextFull)
+            }
+            _ => is_completed.then_some(SessionEndReason::Complete),
+        }
+    }
+
+    /// `outcome` is that of its latest work, or `None` if that is unknown.
+    pub fn end(mut self, outcome: Option<&Outcome>, cx: &mut DeriveContext) {
+        self.end_browser_test(None, cx);
         self.end_iteration(cx);
         self.release_writes(cx);
-        let end_reason = shutdown.map(|shutdown| {
-            if self.has_failed || shutdown.error.is_some() {
-                SessionEndReason::Error
-            } else if self.max_iterations.is_some_and(|max| self.iterations >= max) {
-                SessionEndReason::MaxIterations
-            } else if self.context.is_some_and(|(tokens, limit)| tokens * 10 >= limit * 9) {
-                SessionEndReason::ContextFull
-            } else {
-                SessionEndReason::Complete
-            }
-        });
+        let end_reason = self.end_reason(outcome);
         self.emit_session(
             SessionStep::SessionEnded,
             Some(SessionMetadata { end_reason, ..self.metadata(cx) }),

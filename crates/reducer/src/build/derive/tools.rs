@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use observe_model::clue::{ToolCall, ToolResult};
+use observe_model::clue::{BrowserStep, ToolCall, ToolResult};
 use observe_model::emission::{
     Amount, Body, BuildPhase, Draft, FileMetadata, FileStep, GitFields, GitStep, TestFields, TestMetadata,
     TestStep, TestType, ToolFields, ToolInput, ToolMetadata, ToolStep,
@@ -43,8 +43,14 @@ impl Session {
         if call.files.is_empty() {
             self.release_writes(cx);
         }
+        if call.browser.is_none() {
+            self.end_browser_test(None, cx);
+        }
         if let Some(phase) = self.phase_of(&call, cx) {
             self.enter_phase(phase, cx);
+        }
+        if call.browser.is_some() {
+            self.start_browser_test(cx);
         }
         let file_path = call.files.first().map(|(_, path)| self.relative(path).to_owned());
         let display =
@@ -65,6 +71,7 @@ impl Session {
         self.emit(Body::Tool(fields.clone()), cx);
         if let Some(test_type) = call.purpose.tests {
             let event = if test_type == TestType::Browser {
+                self.emit_feature_testing(cx);
                 TestStep::BrowserTestStarted
             } else {
                 TestStep::TestSuiteStarted
@@ -78,7 +85,11 @@ impl Session {
         );
     }
 
-    fn phase_of(&self, ToolCall { purpose, files, .. }: &ToolCall, cx: &DeriveContext) -> Option<BuildPhase> {
+    fn phase_of(
+        &self,
+        ToolCall { purpose, files, browser, .. }: &ToolCall,
+        cx: &DeriveContext,
+    ) -> Option<BuildPhase> {
         let written =
             files.iter().find(|(step, _)| *step != FileStep::FileRead).map(|(_, path)| path.to_lowercase());
         let is_prose = |path: &str| matches!(path.rsplit('.').next(), Some("md" | "txt"));
@@ -94,7 +105,7 @@ impl Session {
             };
         }
         let checks_earlier_work = self.number > 1 && self.files_modified.is_empty();
-        match purpose.tests {
+        match purpose.tests.or(browser.as_ref().map(|_| TestType::Browser)) {
             Some(_) if checks_earlier_work => Some(BuildPhase::Verifying),
             Some(_) => Some(BuildPhase::Testing),
             None if purpose.git.commits => Some(BuildPhase::Committing),
@@ -115,6 +126,16 @@ impl Session {
         };
         let event = if has_failed { ToolStep::ToolFailed } else { ToolStep::ToolCompleted };
         self.emit(Body::Tool(ToolFields { event, metadata: Some(metadata), ..running.fields.clone() }), cx);
+
+        match &running.call.browser {
+            Some(BrowserStep::Screenshot(name)) if !has_failed => {
+                let path =
+                    result.picture_path.as_ref().or(name.as_ref()).map(|path| self.relative(path).into());
+                self.end_browser_test(path, cx);
+            }
+            Some(_) => self.note_browser_step(has_failed.then(|| plain(&output, MAX_PREVIEW))),
+            None => {}
+        }
 
         // A background command's exit code arrives with a later call that reads its shell. Credit it to the command.
         let is_launch = running.call.purpose.runs_programs || running.call.purpose.git.commits;
@@ -152,7 +173,9 @@ impl Session {
                 lines_removed: of_one_file(result.lines_removed),
                 ..Default::default()
             };
-            self.note_file(*step, path, changes, cx);
+            let was_known = cx.known_files.note(*step, self.relative(path));
+            let is_overwritten = *step == FileStep::FileCreated && result.overwrote.unwrap_or(was_known);
+            self.note_file(if is_overwritten { FileStep::FileModified } else { *step }, path, changes, cx);
         }
         call.purpose.removes.iter().for_each(|path| self.guess_removal(path, cx));
     }

@@ -4,8 +4,6 @@
 //! copied event belongs to the oldest session that still has it. That is the parent, or with the parent gone, the
 //! first of its forks.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -17,6 +15,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::first_line;
 use crate::TranscriptFile;
 use crate::copilot::transcript::fork_note;
+use crate::disk::{each_raw_line, text};
 
 /// A session's first event. A fork keeps its id and gives it a new time.
 pub struct Start {
@@ -56,13 +55,13 @@ pub fn last_copied<'a>(log: &Path, starts: impl FnOnce() -> &'a [Start]) -> Opti
 
     let mut held = HashSet::default();
     for relative in &older {
-        each_line(&relative.log, |line| {
+        each_raw_line(&relative.log, |line| {
             held.extend(parse(line).as_ref().and_then(key));
             ControlFlow::Continue(())
         });
     }
     let (mut last, mut notes_left, mut is_start) = (None, notes.len(), true);
-    each_line(log, |line| {
+    each_raw_line(log, |line| {
         let Some(event) = parse(line).filter(|_| !std::mem::take(&mut is_start)) else {
             return ControlFlow::Continue(());
         };
@@ -93,7 +92,7 @@ fn fork_notes(log: &Path) -> Vec<String> {
     /// A note is a sentence, and most of a log's bytes are in longer lines.
     const MAX_NOTE_BYTES: usize = 8192;
     let (mut notes, word) = (Vec::new(), Finder::new("\"fork\""));
-    each_line(log, |line| {
+    each_raw_line(log, |line| {
         if line.len() <= MAX_NOTE_BYTES && word.find(line).is_some() {
             notes.extend(parse(line).as_ref().and_then(fork_note));
         }
@@ -103,17 +102,5 @@ fn fork_notes(log: &Path) -> Vec<String> {
 }
 
 fn parse(line: &[u8]) -> Option<Envelope<'_>> {
-    Envelope::parse(simdutf8::basic::from_utf8(line).ok()?.trim_start_matches('\u{feff}'))
-}
-
-/// What can't be read is passed over here, and reported when the log is read for its figures.
-fn each_line(log: &Path, mut take: impl FnMut(&[u8]) -> ControlFlow<()>) {
-    let Ok(file) = File::open(log) else { return };
-    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, file), Vec::new());
-    while reader.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
-        if take(&line).is_break() {
-            return;
-        }
-        line.clear();
-    }
+    Envelope::parse(text(line)?)
 }

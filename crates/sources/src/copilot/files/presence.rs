@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::{EVENTS, locate};
 use crate::Presence;
+use crate::disk::is_alive;
 
 const OPEN_SESSIONS: &str = "open-sessions-state.json";
 /// A runtime locks the file right after it creates it. Testing the lock of a newer file could get in the way of that.
@@ -66,35 +67,6 @@ fn is_held(hold: &Path) -> Option<bool> {
         Err(TryLockError::WouldBlock) => Some(true),
         Err(TryLockError::Error(_)) => None,
     }
-}
-
-#[cfg(unix)]
-fn is_alive(pid: u32) -> bool {
-    let Ok(pid @ 1..) = libc::pid_t::try_from(pid) else { return false };
-    // SAFETY: signal 0 sends nothing, and the call takes no pointer.
-    let found = unsafe { libc::kill(pid, 0) } == 0;
-    found || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
-}
-
-#[cfg(windows)]
-fn is_alive(pid: u32) -> bool {
-    use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle, RawHandle};
-
-    const SYNCHRONIZE: u32 = 0x0010_0000;
-    const WAIT_TIMEOUT: u32 = 258;
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        safe fn OpenProcess(access: u32, inherit: i32, pid: u32) -> RawHandle;
-        fn WaitForSingleObject(handle: RawHandle, ms: u32) -> u32;
-    }
-    let process = OpenProcess(SYNCHRONIZE, 0, pid);
-    if process.is_null() {
-        return std::io::Error::last_os_error().kind() == std::io::ErrorKind::PermissionDenied;
-    }
-    // SAFETY: the handle was just opened, and nothing else owns it.
-    let process = unsafe { OwnedHandle::from_raw_handle(process) };
-    // SAFETY: the handle is open, with the right to wait.
-    unsafe { WaitForSingleObject(process.as_raw_handle(), 0) == WAIT_TIMEOUT }
 }
 
 #[cfg(test)]

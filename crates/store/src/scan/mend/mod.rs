@@ -15,6 +15,7 @@ mod copier;
 use std::collections::VecDeque;
 
 use observe_json::Envelope;
+use observe_sources::files_with_row;
 
 use super::{Cause, Skipped};
 use copier::{Copier, CopyEnd, Line, Place};
@@ -69,7 +70,7 @@ impl Mender {
         !self.records.is_empty()
     }
 
-    /// The next record found, with its first line. [`Envelope::parse`] accepts it.
+    /// The next record found, with its first line. [`Envelope::parse_untimed`] accepts it.
     pub fn take(&mut self) -> Option<(u64, String)> {
         self.records.pop_front()
     }
@@ -238,7 +239,13 @@ impl Mender {
             return false;
         }
         let Ok(text) = String::from_utf8(bytes.to_vec()) else { return false };
-        let Some(record) = Envelope::parse(&text).filter(|record| accept(self, record)) else { return false };
+        // Only a whole line can be a transcript's row without a time. Within damage, that is more likely a payload.
+        let is_line = offset == 0 && self.standing == Standing::TopLevel;
+        let is_record =
+            |record: &Envelope| record.has_time() || (is_line && files_with_row(record).is_some());
+        let record =
+            Envelope::parse_untimed(&text).filter(|record| is_record(record) && accept(self, record));
+        let Some(record) = record else { return false };
         self.note_record(&record);
         self.bytes_kept += text.len() as u64;
         self.records.push_back((line, text));

@@ -105,7 +105,7 @@ fn a_missing_file_and_a_folder_are_named() {
     assert!(said(&dir.path().join("gone.jsonl")).ends_with("gone.jsonl: no such file"));
     assert_eq!(
         said(dir.path()),
-        format!("{} is a folder, not a log or a Copilot session", dir.path().display())
+        format!("{} is a folder, not a log or a Copilot or Claude session", dir.path().display())
     );
 }
 
