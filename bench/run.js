@@ -11,6 +11,7 @@ const CASES = {
   burst: () => require('./cases/burst.js'),
   summary: () => require('./cases/summary.js'),
   copilot: () => require('./cases/copilot.js'),
+  statusline: () => require('./cases/statusline.js'),
   scale: () => require('./cases/scale.js'),
 }
 

@@ -2,8 +2,11 @@
 /* eslint-disable */
 
 export declare class Engine {
-  /** `bell` is called whenever there is something to pull. */
-  constructor(options: string, host: string, bell: () => void)
+  /**
+   * `bell` is called whenever there is something to pull. With `cli_session`, the user's file takes the place of
+   * `options`.
+   */
+  constructor(options: string, host: string, bell: () => void, cliSession?: string | undefined | null)
   /** By event type: which keys the encoder leaves out, whether the event is urgent, and what it signals. */
   encoderHints(): string
   /** Whether a budget may ask for a session to be stopped. */
@@ -20,6 +23,15 @@ export declare class Engine {
   /** `metadata` is the runtime's description of the session. */
   workspace(agent: string, session: string, metadata: string): void
   endSession(agent: string, session: string, reason: string): void
+  /** Counts what a session's transcript holds and the batch lacks. Call it before any of the session's events. */
+  catchUp(transcript: string): void
+  /**
+   * Takes the budget from the CLI's settings as they stand now. If they have a new mistake, as a file that is half
+   * edited does, the budget stays as it is and the answer is false.
+   */
+  rereadBudget(host: string): boolean
+  /** The latest snapshot's cost by member, and its budgets. */
+  costTable(columns: number, host: string): string
   warn(code: string, message: string): void
   flush(ticket: number): void
   startBatch(ticket: number, id?: string | undefined | null): void
@@ -44,8 +56,11 @@ export declare class Work {
 /** Its one item is the report, as JSON. */
 export declare function cleanup(options: string, host: string, bell: () => void): Work
 
-/** `host` and `terminal` are JSON; `tell` takes a later `terminal`. */
-export declare function command(args: Array<string>, host: string, terminal: string, bell: () => void): Work
+/** The path of the CLI's transcript of a session, if it has begun one. */
+export declare function cliTranscript(session: string, host: string): string | null
+
+/** `host`, `program` and `terminal` are JSON; `tell` takes a later `terminal`. */
+export declare function command(args: Array<string>, host: string, program: string, terminal: string, bell: () => void): Work
 
 /** What is wrong in the config file and the environment. */
 export declare function configProblems(host: string): Array<string>
@@ -55,6 +70,9 @@ export declare function emissions(path: string, options: string, host: string, b
 
 /** Its items are each a `record` or, if `with_snapshots`, a `snapshot`, as JSON. */
 export declare function replay(path: string, options: string, withSnapshots: boolean, host: string, bell: () => void): Work
+
+/** The status line for the CLI's `input`. */
+export declare function statusLine(input: string, host: string): string
 
 /** Its one item is the summary, as JSON. */
 export declare function summarize(path: string, host: string, bell: () => void): Work

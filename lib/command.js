@@ -3,7 +3,7 @@
 // Runs the `squad-observe` command: the binary decides what to show, and this shows it.
 
 const { hostJson } = require('./marshal.js')
-const { loadBinding } = require('./native.js')
+const { loadBinding, programJson } = require('./native.js')
 const { Terminal, hasColor, isInteractive } = require('./terminal.js')
 const { itemGroups } = require('./work.js')
 
@@ -94,7 +94,7 @@ async function main(args) {
 
   /** @type {import('./work.js').Start} */
   const start = (bell) => {
-    const work = loadBinding().command(args, hostJson(), terminalJson(), bell)
+    const work = loadBinding().command(args, hostJson(), programJson(), terminalJson(), bell)
     stdout.on('resize', () => work.tell(terminalJson()))
     return work
   }

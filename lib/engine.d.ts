@@ -59,7 +59,7 @@ outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoni
  */
 apiCalls: number,
 /**
- * Those among them whose tokens are unknown.
+ * Those among them whose tokens are unknown. It is at least 1 if no event of some session was understood.
  */
 callsWithoutUsage: number, totalApiDurationMs: number,
 /**
@@ -102,7 +102,11 @@ export type BudgetEvent = { ts: number, message: string,
 /**
  * Null for a limit on the whole batch.
  */
-agentName: string | null, unit: BudgetUnit, limit: number,
+agentName: string | null,
+/**
+ * Present if the limit is that of the sub-agents with this name.
+ */
+isSubagent?: boolean, unit: BudgetUnit, limit: number,
 /**
  * Null when no call could be measured, and a lower bound when only some could.
  */
@@ -118,9 +122,13 @@ export type BudgetLevel = "ok" | "unknown" | "warning" | "exceeded";
  */
 export type BudgetOptions = { perAgentUsd?: number, perBatchUsd?: number,
 /**
+ * For the sub-agents of each name together, such as all spawns of a Squad member.
+ */
+perSubagentUsd?: number,
+/**
  * Input and output together, cached input included.
  */
-perAgentTokens?: number, perBatchTokens?: number,
+perAgentTokens?: number, perBatchTokens?: number, perSubagentTokens?: number,
 /**
  * The share of a limit at which the first `budget` event fires. Default: 0.8.
  */
@@ -130,7 +138,7 @@ warnAt?: number,
  */
 action?: BudgetAction,
 /**
- * Overrides by agent name. They don't lift the batch's limits.
+ * Overrides by the name of an agent or a sub-agent, in any letter case. They don't lift the batch's limits.
  */
 agents?: { [key in string]: AgentBudgetOptions }, };
 
@@ -141,7 +149,11 @@ export type BudgetRow = {
 /**
  * Null for a limit on the whole batch.
  */
-agentName: string | null, unit: BudgetUnit, limit: number,
+agentName: string | null,
+/**
+ * Present if the limit is that of the sub-agents with this name.
+ */
+isSubagent?: boolean, unit: BudgetUnit, limit: number,
 /**
  * Null when no call could be measured, and a lower bound when only some could.
  */
@@ -424,7 +436,7 @@ history?: Comparison, };
 
 export type Difference = {
 /**
- * `all models` for credits.
+ * `all models` for Copilot's credits.
  */
 model: string,
 /**
@@ -728,7 +740,7 @@ outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoni
  */
 apiCalls: number,
 /**
- * Those among them whose tokens are unknown.
+ * Those among them whose tokens are unknown. It is at least 1 if no event of some session was understood.
  */
 callsWithoutUsage: number, totalApiDurationMs: number,
 /**
@@ -928,7 +940,7 @@ outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, reasoni
  */
 apiCalls: number,
 /**
- * Those among them whose tokens are unknown.
+ * Those among them whose tokens are unknown. It is at least 1 if no event of some session was understood.
  */
 callsWithoutUsage: number, totalApiDurationMs: number,
 /**
@@ -1084,7 +1096,7 @@ build?: BuildSnapshot, health: Health, };
 export type Switch<T> = boolean | T;
 
 /**
- * A run of tests. A derived one has `metadata` only if the runner's own counts were seen.
+ * A run of tests. A derived one has counts only if the runner's own were seen.
  */
 export type TestFields = { event: TestStep, testType: TestType, metadata?: TestMetadata, };
 

@@ -40,10 +40,16 @@ class Link {
    * @param {typeof import('./binding.js')} binding
    * @param {object} options
    * @param {Callbacks} callbacks
+   * @param {string} [cliSession]
    */
-  constructor(binding, options, callbacks) {
+  constructor(binding, options, callbacks, cliSession) {
     try {
-      this.engine = new binding.Engine(optionsJson(options), hostJson(), Link.#bell(new WeakRef(this)))
+      this.engine = new binding.Engine(
+        optionsJson(options),
+        hostJson(),
+        Link.#bell(new WeakRef(this)),
+        cliSession,
+      )
     } catch (error) {
       throw publicError(error)
     }
@@ -97,8 +103,16 @@ class Link {
     return summary ?? this.#lastKnown()
   }
 
+  /** Stands in for a summary that did not come in time. */
   #lastKnown() {
-    return { ...emptySummary(), ...this.snapshot() }
+    const summary = { ...emptySummary(), ...this.snapshot() }
+    const message =
+      'The engine did not finish in time, so the summary lacks the latest events and its cost is too low.'
+    const warning = { code: 'engine_stalled', message }
+    summary.warnings.push(warning)
+    if (summary.totals.estimatedCost !== null) summary.totals.costSource = 'partial'
+    this.#callbacks.onNote('warning', warning)
+    return summary
   }
 
   /**

@@ -12,6 +12,8 @@ const REINSTALL = 'Delete node_modules and the lockfile, then run `npm install -
 
 /** @type {Binding | undefined} */
 let binding
+/** @type {string | undefined} */
+let binaryFile
 
 function loadBinding() {
   try {
@@ -29,7 +31,7 @@ function loadBinding() {
 
 function findAndLoad() {
   const platform = platformName()
-  const local = inPackage(`squad-observe.${platform}.node`)
+  const local = inPackage(localName(platform))
   if (exists(local)) return load(local, howToBuild)
   if (!prebuilt) throw unavailable(`no binary was built for ${platform}.`, howToBuild())
 
@@ -96,7 +98,19 @@ function load(file, remedy) {
   }
   const built = loaded.version?.()
   if (built !== version) throw unavailable(`${file} is version ${built}, but ${version} is needed.`, remedy())
+  binaryFile = file
   return loaded
+}
+
+/** @param {string} platform */
+function localName(platform) {
+  return `squad-observe.${platform}.node`
+}
+
+/** What `install` copies, as JSON. The binary must have been loaded. */
+function programJson() {
+  const binaryName = localName(platformName())
+  return JSON.stringify({ node: process.execPath, package: inPackage('.'), binary: binaryFile, binaryName })
 }
 
 /** The remedy for the failures that reinstalling would not fix. @param {any} error */
@@ -120,4 +134,4 @@ function unavailable(problem, remedy, cause) {
   return Object.assign(error, { code: 'SQUAD_OBSERVE_UNAVAILABLE' })
 }
 
-module.exports = { loadBinding, platformName }
+module.exports = { loadBinding, platformName, programJson }

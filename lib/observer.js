@@ -11,6 +11,11 @@ const { ProcessWarnings } = require('./warnings.js')
 /** @typedef {import('../index.js').Summary} Summary */
 /** @typedef {InstanceType<typeof import('./link.js').Link>} Link */
 
+/**
+ * What the Copilot CLI's extension gives its observer.
+ * @typedef {{ session: string, onStop(message: string): void }} InsideCli
+ */
+
 const OFF = new Set(['0', 'false', 'off', 'no'])
 
 class Observer {
@@ -34,6 +39,8 @@ class Observer {
   #lastWarnings = []
   #listeners = new Listeners((message) => this.#warn('listener_failed', message))
   #canAbort = false
+  /** @type {InsideCli | undefined} */
+  #cli
   /** @type {import('./sources/copilot/subscription.js').Sink & import('./sources/claude/index.js').Sink} */
   #sink = {
     canAbort: () => this.#canAbort,
@@ -48,6 +55,7 @@ class Observer {
     },
     loggedId: (session) => this.#link?.engine.loggedId(String(session)),
     warn: (code, message) => this.#warn(code, message),
+    stopped: (message) => this.#cli?.onStop(message),
     record: (agent, session, event) => this.record(agent, session, event),
     signalOf: (type) => this.#recorder?.signalOf(type) ?? null,
     baseline: (agent, session, metrics) =>
@@ -60,8 +68,9 @@ class Observer {
   /** Loaded by the first `wrap()` that needs it. @type {InstanceType<typeof import('./sources/claude/index.js').Claude> | undefined} */
   #claude
 
-  /** @param {import('../index.js').ObserverOptions} options */
-  constructor(options) {
+  /** @param {import('../index.js').ObserverOptions} options @param {InsideCli} [cli] */
+  constructor(options, cli) {
+    this.#cli = cli
     checkOptions(options)
     const { enabled, strict, display, ...engineOptions } = options
     checkOwnOptions(options)
@@ -86,9 +95,10 @@ class Observer {
     // Required here, so that a disabled observer loads none of it.
     const binding = require('./native.js').loadBinding()
     const { Link } = require('./link.js')
-    this.#link = new Link(binding, options, {
+    /** @type {import('./link.js').Callbacks} */
+    const callbacks = {
       onNote: (name, /** @type {any} */ value) => {
-        if (name === 'stop') this.#stop(value[0], value[1])
+        if (name === 'stop') this.#stop(value)
         else if (name === 'warning') this.#deliver(value)
         else this.#listeners.emit(name, value)
       },
@@ -99,13 +109,19 @@ class Observer {
       },
       isWatching: () => this.#display !== undefined || this.#listeners.has('snapshot'),
       onEnd: () => this.#closeDisplay(),
-    })
+    }
+    this.#link = new Link(binding, options, callbacks, this.#cli?.session)
     this.#recorder = this.#link.recorder
     this.#canAbort = this.#link.engine.canAbort()
     if (this.#canAbort) this.#ready = this.#link.flush().then(() => (this.#ready = undefined))
     if (!display) return
     const { Display } = require('./display.js')
     this.#display = new Display(this.#link.engine, display)
+  }
+
+  /** For the package's own use. @param {Observer} observer */
+  static engineOf(observer) {
+    return observer.#link?.engine
   }
 
   get enabled() {
@@ -188,10 +204,10 @@ class Observer {
     await this.close()
   }
 
-  /** @param {string} agent @param {string} session */
-  #stop(agent, session) {
+  /** @param {import('./sources/copilot/sessions.js').Stop} stop */
+  #stop(stop) {
     // Copilot's side warns of a session that neither side knows.
-    if (!this.#claude?.stop(session)) this.#sessions.stop(agent, session)
+    if (!this.#claude?.stop(stop)) this.#sessions.stop(stop)
   }
 
   #tooLate() {

@@ -87,7 +87,13 @@ class Recorder {
       const type = event.type
       const { skip, flags, mayBeRaw } = this.#hints.get(type) ?? NO_HINT
       if (mayBeRaw && this.#translate(agent, session, type, event)) return
-      if (typeof type !== 'string' || type === '') return this.#engine.refuse()
+      if (typeof type !== 'string' || type === '') {
+        // An answer of some other API has cost something, which must not pass for nothing.
+        if (event.usage instanceof Object)
+          this.#attempt(agent, session, { type: 'untyped', data: event }, kind)
+        else this.#engine.refuse()
+        return
+      }
       let text
       try {
         text = encode(name(agent), name(session), name(type), event, skip, flags | kind)

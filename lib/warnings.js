@@ -20,6 +20,11 @@ const LOSSES = new Set([
   'session_not_understood',
 ])
 
+/** @param {string} code */
+function isLoss(code) {
+  return LOSSES.has(code) || code.startsWith('log_')
+}
+
 class ProcessWarnings {
   /** @type {Set<string>} */
   #given = new Set()
@@ -32,7 +37,7 @@ class ProcessWarnings {
   give({ code, message }, isExiting = false) {
     // All mistakes in the settings share one code, so they are told apart by their messages.
     const subject = code === 'bad_config' ? message : code
-    if (!(LOSSES.has(code) || code.startsWith('log_')) || this.#given.has(subject)) return
+    if (!isLoss(code) || this.#given.has(subject)) return
     this.#given.add(subject)
     const warning = Object.assign(new Error(message), {
       name: 'Warning',
@@ -48,4 +53,4 @@ class ProcessWarnings {
   }
 }
 
-module.exports = { ProcessWarnings }
+module.exports = { ProcessWarnings, isLoss }

@@ -1,6 +1,7 @@
 'use strict'
 
 const assert = require('node:assert/strict')
+const { generateKeyPairSync } = require('node:crypto')
 const fs = require('node:fs')
 const { test } = require('node:test')
 const { MODEL, apiMessage, sdk } = require('../support/claude.js')
@@ -97,6 +98,12 @@ test('a session of which nothing is understood gets a warning, and an unknown co
   await assertFails(['summary', log, '--max-cost', '5'], 3, /the cost is unknown/)
 })
 
+test('so does one that has only answers without a type', async (t) => {
+  const { observer, record } = observe(t)
+  record({ object: 'chat.completion', usage: { prompt_tokens: 1000 } })
+  assert.deepEqual(pluck((await observer.close()).warnings, 'code'), ['session_not_understood'])
+})
+
 test('a repeated failing command is a loop, and its secret is masked', async (t) => {
   const { observer, record, log } = observe(t)
   record({ role: 'user', content: 'Deploy.' })
@@ -113,3 +120,28 @@ test('a repeated failing command is a loop, and its secret is masked', async (t)
   assert.deepEqual(pluck(summary.diagnostics, 'cause'), ['loop'])
   assert.ok(!(fs.readFileSync(log, 'utf8') + JSON.stringify(summary)).includes(TOKEN_BODY))
 })
+
+test('queries that run at once under one id keep their totals apart', async (t) => {
+  const [first, second] = ['a', 'b'].map((id) =>
+    [sdk.init(), sdk.answer(), sdk.result()].map((message) => Object.assign(message, { session_id: id })),
+  )
+  const totals = await totalsOf(t, [first[0], first[1], ...second, first[2]])
+  assert.deepEqual([totals.inputTokens, ...cost(totals)], [2000, 0.009, 'estimated'])
+})
+
+for (const capture of ['standard', 'full']) {
+  test(`secrets that span the lines of a patch are masked under ${capture} capture`, async (t) => {
+    const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 1024 })
+    const key = privateKey.export({ type: 'pkcs8', format: 'pem' }).trim().split('\n')
+    const structuredPatch = [
+      { lines: [...key.map((line) => `-${line}`), '+gone'] },
+      { lines: ['   - name: DB_PASSWORD', `     value: ${TOKEN_BODY}`, '-port: 1', '+port: 2'] },
+    ]
+    const { observer, record, log } = observe(t, { capture })
+    record({ ...sdk.init(), type: 'user', subtype: undefined, tool_use_result: { structuredPatch } })
+    await observer.close()
+    const logged = fs.readFileSync(log, 'utf8')
+    const leaked = [...key.slice(1, -1), TOKEN_BODY].filter((secret) => logged.includes(secret))
+    assert.deepEqual([leaked, logged.includes('"+port: 2"')], [[], true])
+  })
+}

@@ -103,7 +103,10 @@ test('each agent ends as it really did', async (t) => {
     Fatal: 'failed',
     Exhausted: 'failed',
   })
-  assert.match(errors.agents.find(({ agentName }) => agentName === 'Fatal').activity, /Credit balance is too low/)
+  assert.match(
+    errors.agents.find(({ agentName }) => agentName === 'Fatal').activity,
+    /Credit balance is too low/,
+  )
   assert.deepEqual(statuses(await summaryOf(t, 'endings')), {
     InStream: 'aborted',
     InTool: 'aborted',

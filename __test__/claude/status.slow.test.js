@@ -99,3 +99,18 @@ test('status --watch waits for each session, and ends when every feature passes'
   const { status, estimatedCost } = jsonLines(output.stdout).at(-1)
   assert.deepEqual([status, estimatedCost], ['completed', COST])
 })
+
+test('a session that is resumed days later adds its work in its turn, and not the days', async () => {
+  const where = claudeHome('resume')
+  const before = await runJson(['status', '--claude'], where)
+  const [first] = where.logs
+  const [firstLeg, ...rest] = fs.readFileSync(first, 'utf8').split(/(?<="type":"cost-state".*\n)/)
+  const later = rest.join('').replaceAll('"timestamp":"2026-', '"timestamp":"2027-')
+  fs.writeFileSync(first, firstLeg + later)
+  const { updatedAt, timing, feed } = await runJson(['status', '--claude'], where)
+  assert.deepEqual([new Date(updatedAt).getUTCFullYear(), timing.elapsed], [2027, before.timing.elapsed])
+  assert.deepEqual(
+    pluck(feed, 'ts'),
+    pluck(feed, 'ts').toSorted((a, b) => a - b),
+  )
+})

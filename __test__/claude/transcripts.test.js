@@ -182,3 +182,26 @@ test('watch follows a session, and finds its sub-agents as they start', async (t
   fs.rmSync(marked)
   assert.deepEqual((await seen(({ state }) => state === 'finished')).totals, totals)
 })
+
+test("version 2.0's sub-agents, which lie beside the sessions, belong to theirs", async () => {
+  const where = claudeHome('subagents', {
+    edit: (text) => text.replaceAll(/(?<="version":")[^"]+/g, '2.0.77'),
+  })
+  const [log] = where.logs
+  const { totals } = await summarize(log)
+  const folder = path.join(log.replace(/\.jsonl$/, ''), 'subagents')
+  for (const name of fs.readdirSync(folder))
+    fs.renameSync(path.join(folder, name), path.join(path.dirname(log), name))
+  assert.deepEqual((await summarize(log)).totals, totals)
+  assert.equal((await runJson(['list', '--claude'], where)).batches.length, 1)
+})
+
+test('a session that maxTurns has cut off has failed, and says why', async () => {
+  const [log] = claudeHome('compaction').logs
+  cutAtTool(log)
+  const { sessionId, timestamp } = JSON.parse(rowsOf(log).at(-1))
+  const attachment = { type: 'max_turns_reached', maxTurns: 2 }
+  fs.appendFileSync(log, `${JSON.stringify({ type: 'attachment', sessionId, timestamp, attachment })}\n`)
+  const [{ status, activity }] = (await summarize(log)).agents
+  assert.deepEqual([status, activity], ['failed', 'cut off: Reached maximum number of turns (2)'])
+})

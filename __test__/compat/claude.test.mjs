@@ -148,7 +148,9 @@ describe('a wrapped query', () => {
       ],
     )
 
-    assertBilled((await closeAndReread(observer)).totals, model.bill())
+    const { totals, agents } = await closeAndReread(observer)
+    assertBilled(totals, model.bill())
+    assert.deepEqual(pluck(agents, 'status'), ['completed', 'completed'])
   })
 
   it('throws what the SDK throws, and logs why each query ended', async (t) => {
@@ -208,6 +210,23 @@ describe('a budget', () => {
     assert.deepEqual([model.requests(), await reasons(started)], [1, ['done', 'aborted', 'aborted']])
     await observer.startBatch()
     assert.equal((await run('Hello')).at(-1).result, 'Hello to you.')
+  })
+
+  it('stops one sub-agent by its own limit, and lets its parent finish', async (t) => {
+    const scripts = {
+      ...runaway,
+      lead: { prompt: 'Delegate', steps: [{ tools: [agent('Spinner')] }, { say: 'It ended.' }] },
+    }
+    const { run, model, observer } = await start(
+      t,
+      { scripts },
+      { budget: { perSubagentUsd: 0.4, action: 'abort' } },
+    )
+    assert.equal((await run('Delegate', { maxBudgetUsd: 2 })).at(-1).result, 'It ended.')
+    assert.ok(model.bill('spinner').apiCalls <= 4, `${model.bill('spinner').apiCalls} calls`)
+    const summary = await closeAndReread(observer)
+    assertBilled(summary.totals, model.bill())
+    assert.deepEqual(pluck(summary.agents, 'activity'), [null, 'over budget'])
   })
 
   it('stops a runaway by what it spends', async (t) => {

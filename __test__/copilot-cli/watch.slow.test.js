@@ -9,7 +9,7 @@ const { test } = require('node:test')
 const { heldWallClock } = require('../support/clock.js')
 const { run, runJson, watch } = require('../support/command.js')
 const { DAY_MS, age, logFile } = require('../support/logs.js')
-const { scratch, until } = require('../support/observer.js')
+const { observe, scratch, until } = require('../support/observer.js')
 const { needsPreload } = require('../support/preload.js')
 const { project } = require('../support/project.js')
 const { RuntimeLog, metric, repository } = require('../support/runtime-log.js')
@@ -192,4 +192,35 @@ test('a session that a running CLI has switched to is live before it is marked',
   }
   assert.equal(await stateWhenOpenedAt(Date.now() + 1000), 'live')
   assert.equal(await stateWhenOpenedAt(Date.now() - DAY_MS), 'crashed')
+})
+
+test("watch takes the config file's threshold and budget, and says that it can only warn", async (t) => {
+  const { cwd, home, options } = repository()
+  project(
+    {
+      '.squad/config.json': {
+        observe: { slowAfterMs: 50, budget: { perSubagentUsd: 0.02, action: 'abort' } },
+      },
+    },
+    cwd,
+  )
+  const log = new RuntimeLog({ cwd, at: Date.now() - 2000 }).prompt().delegate('dallas', { credits: 3 })
+  log.tool('bash', { command: 'sleep 99' }, { credits: 1 }).write({ home, pid: process.pid })
+  const { seen, output } = watch(t, ['--copilot', '--json'], options)
+  const { budgets } = await seen(({ diagnostics }) => diagnostics.some(({ cause }) => cause === 'tool'))
+  assert.deepEqual(
+    budgets.map(({ agentName, level, action }) => [agentName, level, action]),
+    [['dallas', 'exceeded', 'warn']],
+  )
+  assert.match(output.stderr, /watch can only warn of a budget/)
+})
+
+test("a session that is both in an observer's log and in the runtime's counts once", async (t) => {
+  const transcript = new RuntimeLog().prompt().turn({ credits: 3 }).shutdownAfter(1, 3)
+  const { observer, log } = observe(t)
+  for (const line of transcript.lines) observer.record('squad', transcript.id, JSON.parse(line))
+  await observer.close()
+  const { ended, latest } = watch(t, [transcript.write(), log, '--json'])
+  await ended
+  assert.deepEqual([latest().totals.estimatedCost, latest().agents.length], [0.03, 1])
 })

@@ -56,17 +56,19 @@ describe('the README', () => {
     export: /report\.jsonl/,
     cleanup: /nothing/i,
     watch: /waiting/i,
+    status: /waiting for a Claude session/,
+    install: /statusLine/,
   }
   for (const [line, command] of readme.matchAll(/^npx squad-observe ([^#\n]*[^#\s])/gm)) {
     test(`has \`${line}\`, which works`, async () => {
       const args = command.split(' ')
-      if (args[0] !== 'watch') {
+      if (!command.includes('watch')) {
         const { code, stdout, stderr } = await run(args, { cwd })
         assert.equal(code, 0, stderr)
         return assert.match(stdout + stderr, shows[args[0]])
       }
       const watch = start(args, { cwd })
-      await until(() => shows.watch.test(watch.output.stdout + watch.output.stderr)).finally(() =>
+      await until(() => shows[args[0]].test(watch.output.stdout + watch.output.stderr)).finally(() =>
         watch.child.kill(),
       )
       await watch.ended

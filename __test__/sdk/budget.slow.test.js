@@ -147,3 +147,31 @@ describe("a budget's abort, on the real SDK", () => {
     })
   }
 })
+
+for (const mode of ['sync', 'background']) {
+  it(`a member's budget stops a ${mode} runaway alone, and its respawn costs nothing`, async (t) => {
+    const { observer, offline, spawn, warnings } = await onRealSdk(t, {
+      files,
+      budget: { action: 'abort', agents: { Dallas: { perAgentUsd: 0.005 } } },
+      scripts(workspace) {
+        const read = { tools: [tool('view', { path: workspace.path('notes.md') })] }
+        const [dallas, ripley] = [delegation('dallas', 'Run away', mode), delegation('ripley', 'Read thrice')]
+        return {
+          lead: { prompt: 'Lead', defaults, steps: [{ tools: [...dallas.tools, ...ripley.tools] }, dallas] },
+          runaway: { prompt: 'Run away', defaults, steps: [read, read, { waitMs: 600_000, forever: true }] },
+          teammate: { prompt: 'Read thrice', defaults, steps: [read, read, read] },
+        }
+      },
+    })
+    await (await spawn('squad')).sendAndWait({ prompt: 'Lead' })
+    const { agents, totals } = await closeAndReread(observer)
+    assert.deepEqual(agents.map((row) => [row.agentName, row.status, row.activity]).toSorted(), [
+      ['dallas', 'aborted', 'over budget'],
+      ['dallas', 'aborted', 'over budget'],
+      ['ripley', 'completed', null],
+      ['squad', 'completed', null],
+    ])
+    const calls = ['runaway', 'teammate'].map((name) => offline.model.bill(name).apiCalls)
+    assert.deepEqual([calls, totals.apiCalls, warnings], [[2, 4], offline.model.bill().apiCalls, []])
+  })
+}

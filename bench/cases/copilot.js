@@ -5,38 +5,15 @@
 const fs = require('node:fs')
 const path = require('node:path')
 const { isInstalled, summarizeByCommand, timed } = require('../support/commands.js')
-const { fixtureLines, freshId } = require('../support/mix.js')
+const { CliSession } = require('../support/session.js')
 const { inScratch, inTurns, printTable, printVerdict } = require('../support/turns.js')
 
 const MEGABYTES = 200
-const CUMULATIVE = /"(count|\w+Tokens|totalNanoAiu|totalApiDurationMs)":(\d+)/g
-
-/** One session in which a recorded team's work is done over and over. @param {string} file */
-function writeSession(file) {
-  const [start, ...work] = fixtureLines('copilot-logs/cli-team').map((line) => JSON.parse(line))
-  const shutdown = work.pop()
-  const rounds = Math.ceil((MEGABYTES * 1e6) / JSON.stringify(work).length)
-  fs.mkdirSync(path.dirname(file), { recursive: true })
-  fs.writeFileSync(file, `${JSON.stringify(start)}\n`)
-  let count = 0
-  /** @param {object} event */
-  const fresh = (event) => {
-    const timestamp = new Date(Date.parse(start.timestamp) + ++count * 100).toISOString()
-    return `${JSON.stringify({ ...event, id: freshId(count), timestamp })}\n`
-  }
-  for (let round = 0; round < rounds; round++) {
-    fs.appendFileSync(file, work.map(fresh).join('').replaceAll('chatcmpl-', `chatcmpl-${round}-`))
-  }
-  fs.appendFileSync(
-    file,
-    fresh(shutdown).replace(CUMULATIVE, (_, key, sum) => `"${key}":${sum * rounds}`),
-  )
-}
 
 /** @param {string} home */
 async function compareIn(home) {
   const log = path.join(home, '.copilot', 'session-state', 'bench', 'events.jsonl')
-  writeSession(log)
+  new CliSession(log).growTo(MEGABYTES).shutDown()
   const { outputTokens } = summarizeByCommand(log).totals
   /** @type {Record<string, () => { seconds: number }>} */
   const contenders = { ours: () => ({ seconds: summarizeByCommand(log).seconds }) }

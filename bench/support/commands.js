@@ -15,13 +15,14 @@ const BARE_ENV = { PATH: process.env.PATH, HOME: process.env.HOME, SystemRoot: p
 const TELL_PEAK = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))'
 
 /**
- * @param {string} command @param {string[]} args @param {NodeJS.ProcessEnv} [env]
+ * @param {string} command @param {string[]} args @param {NodeJS.ProcessEnv} [env] @param {string} [input]
  */
-function timed(command, args, env = BARE_ENV) {
+function timed(command, args, env = BARE_ENV, input = undefined) {
   const startedAt = performance.now()
   const { status, stdout, stderr, error } = spawnSync(command, args, {
     encoding: 'utf8',
     env,
+    input,
     maxBuffer: 1 << 28,
   })
   if (status !== 0) throw new Error(`${command} failed: ${error?.message ?? stderr}`)
@@ -68,4 +69,4 @@ async function writeLog(dir, megabytes) {
   return file
 }
 
-module.exports = { isInstalled, peakMegabytes, summarizeByCommand, timed, writeLog }
+module.exports = { BIN, isInstalled, peakMegabytes, summarizeByCommand, timed, writeLog }

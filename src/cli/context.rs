@@ -12,7 +12,7 @@ use observe_store::folder::Folder;
 use observe_store::transcripts::Transcripts;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Stop};
+use super::{Outcome, Program, Stop};
 use crate::jobs::work::{Outlet, to_json};
 
 /// Work that takes less time than this shows no progress.
@@ -37,6 +37,7 @@ pub struct Context<'a> {
     pub folder: Folder,
     /// Set by a source's flag. Commands then read the runtime's transcripts instead of the log folder.
     pub transcripts: Option<Transcripts>,
+    pub program: Program,
     pub outlet: &'a Outlet,
     terminal: Terminal,
     next_progress: Cell<Instant>,
@@ -50,6 +51,7 @@ impl<'a> Context<'a> {
         let context = Self {
             folder: Folder::of(&settings),
             transcripts: None,
+            program: Program::default(),
             settings,
             rules,
             outlet,

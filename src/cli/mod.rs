@@ -7,11 +7,13 @@ mod cleanup;
 mod context;
 mod export;
 mod gate;
+mod install;
 mod list;
 mod logs;
 mod replay;
 mod send;
 mod status;
+pub mod statusline;
 mod summary;
 mod timeline;
 mod transcripts;
@@ -22,6 +24,7 @@ use observe_config::{Host, Options, Settings};
 
 use self::context::Context;
 pub use self::context::Terminal;
+pub use self::install::Program;
 use crate::jobs::work::{Cancelled, Outlet};
 
 /// See what each agent of a team did, what it cost and where the time went.
@@ -41,6 +44,7 @@ const AFTER_HELP: &str = "\
 A LOG is a path, a batch id, or - for standard input. The default is the latest batch.
 
 Examples:
+  squad-observe install                  Show cost and enforce budgets inside the Copilot CLI
   squad-observe summary                  What went wrong in the last run, and what it cost
   squad-observe summary --max-cost 5     Fail a CI job that spent more than $5
   squad-observe list --since 7d          The last week's batches, and their total
@@ -61,6 +65,9 @@ enum Command {
     Export(export::Args),
     Cleanup(cleanup::Args),
     Status(status::Args),
+    Install(install::InstallArgs),
+    Uninstall(install::UninstallArgs),
+    Statusline(statusline::Args),
 }
 
 impl Command {
@@ -74,6 +81,9 @@ impl Command {
             Self::Export(args) => export::run(&args, context),
             Self::Cleanup(args) => cleanup::run(&args, context),
             Self::Status(args) => status::run(&args, context),
+            Self::Install(args) => install::install(&args, context),
+            Self::Uninstall(args) => install::uninstall(&args, context),
+            Self::Statusline(_) => statusline::run(),
         }
     }
 }
@@ -109,7 +119,13 @@ impl From<Cancelled> for Stop {
 pub type Outcome<T = ()> = Result<T, Stop>;
 
 /// Runs the command that `args` name; they don't include the program.
-pub fn run(args: Vec<String>, host: Host, terminal: Terminal, outlet: &Outlet) -> Result<(), Cancelled> {
+pub fn run(
+    args: Vec<String>,
+    host: Host,
+    program: Program,
+    terminal: Terminal,
+    outlet: &Outlet,
+) -> Result<(), Cancelled> {
     let given = Cli::command().try_get_matches_from(std::iter::once(String::new()).chain(args));
     let (cli, given) = match given.and_then(|given| Ok((Cli::from_arg_matches(&given)?, given))) {
         Ok(parsed) => parsed,
@@ -118,13 +134,15 @@ pub fn run(args: Vec<String>, host: Host, terminal: Terminal, outlet: &Outlet) -
             return outlet.send("exit", error.exit_code().to_string());
         }
     };
-    let outcome = Settings::resolve(Options { dir: cli.dir, ..Options::default() }, host)
-        .map_err(Stop::Usage)
-        .and_then(|settings| Context::new(settings, terminal, outlet))
-        .and_then(|mut context| {
-            context.transcripts = transcripts::asked(&given, &context.settings.host)?;
-            cli.command.run(&context)
-        });
+    let outcome = transcripts::asked(&given, &host).and_then(|transcripts| {
+        let settings = match &transcripts {
+            Some(asked) => Settings::for_runtime(&asked.source.names().home(&host)?, host),
+            None => Settings::resolve(Options { dir: cli.dir, ..Options::default() }, host),
+        };
+        let mut context = Context::new(settings.map_err(Stop::Usage)?, terminal, outlet)?;
+        (context.transcripts, context.program) = (transcripts, program);
+        cli.command.run(&context)
+    });
     let (code, message) = match outcome {
         Ok(()) => return outlet.send("exit", "0"),
         Err(Stop::Cancelled) => return Err(Cancelled),

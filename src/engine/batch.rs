@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use observe_capture::Fit;
 use observe_config::Capture;
+use observe_config::budget::Budget;
 use observe_config::file::without_folder;
 use observe_export::{CLOSE_LIMIT, Exporter};
 use observe_model::clue::Clue;
@@ -51,11 +52,10 @@ impl Batch {
     pub fn open(context: Arc<Context>, id: BatchId, ts: i64) -> Self {
         let settings = &context.settings;
         let rules = Rules { redactor: context.rules.redactor.sparing_names(), ..context.rules.clone() };
-        let logged = |name: &str| observe_capture::name(name, &context.rules.redactor).into_owned();
         let header = Header {
             capture: settings.capture,
             slow_after_ms: settings.slow_after_ms,
-            budget: settings.budget.as_ref().map(|budget| budget.renamed(logged)),
+            budget: settings.budget.as_ref().map(|budget| as_logged(budget, &context)),
             tracing: context.export.as_ref().and_then(|export| export.tracing()),
             ..Header::default()
         };
@@ -93,6 +93,13 @@ impl Batch {
         batch.poll();
         batch.start_build();
         batch
+    }
+
+    pub fn change_budget(&mut self, budget: Option<&Budget>) {
+        let budget = budget.map(|budget| as_logged(budget, &self.context));
+        if budget.as_ref() != self.state.budget() {
+            self.log_own(self.ts, "", "", Own::Budget { budget });
+        }
     }
 
     pub fn id(&self) -> &BatchId {
@@ -169,7 +176,7 @@ impl Batch {
                 Output::Warning(warning) => self.context.mailbox.notify("warning", &warning),
                 Output::Budget(event) => self.context.mailbox.notify("budget", &event),
                 Output::Emission(emission) => self.context.mailbox.notify("emission", &emission),
-                Output::Stop(who) => self.context.mailbox.notify("stop", &(who.agent, who.session)),
+                Output::Stop(stop) => self.context.mailbox.notify("stop", &stop),
             }
         }
     }
@@ -297,4 +304,9 @@ impl Batch {
             (self.context.folder.log_path(self.id()), self.context.folder.summary_path(self.id()));
         Summary::new(self.snapshot(), Some(&log), Some(&file))
     }
+}
+
+/// With its agents' names as the log has them.
+fn as_logged(budget: &Budget, context: &Context) -> Budget {
+    budget.renamed(|name: &str| observe_capture::name(name, &context.rules.redactor).into_owned())
 }

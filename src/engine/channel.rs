@@ -12,6 +12,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+use observe_config::budget::Budget;
 use observe_model::own::{EndReason, Own};
 use observe_store::batch_id::BatchId;
 
@@ -36,6 +37,10 @@ pub enum Message {
         session: String,
         own: Box<Own>,
     },
+    /// A transcript of a session that has spent something while no observer listened.
+    CatchUp(std::path::PathBuf),
+    /// The budget as the settings now have it.
+    Budget(Option<Box<Budget>>),
     Flush(Ticket),
     NextBatch {
         ts: i64,

@@ -3,6 +3,7 @@
 mod background;
 mod batch;
 mod build;
+mod catch_up;
 pub mod channel;
 mod feature_file;
 pub mod mailbox;

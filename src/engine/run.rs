@@ -130,6 +130,8 @@ impl Engine {
                 let ts = self.stamp(ts);
                 return self.own(ts, &agent, &session, *own);
             }
+            Message::CatchUp(transcript) => self.batch.catch_up(&transcript),
+            Message::Budget(budget) => self.batch.change_budget(budget.as_deref()),
             Message::Flush(ticket) => {
                 // Changes that the flush finds in the feature list get the current time. That must not happen while
                 // earlier events are still queued, since time can't go back for them.

@@ -34,7 +34,7 @@ fn a_panic_or_a_malformed_tape_costs_neither_the_engine_nor_the_log() {
 
     let pulled: Value = serde_json::from_str(&handle.context.mailbox.pull()).unwrap();
     assert_eq!(pulled["notes"][0]["value"]["code"], "engine_panic");
-    assert_eq!(pulled["notes"][1]["value"]["health"]["refusedEvents"], 1);
+    assert_eq!(pulled["notes"].as_array().unwrap().last().unwrap()["value"]["health"]["refusedEvents"], 1);
     let log = std::fs::read_to_string(folder.path().join(".squad/logs/batch.jsonl")).unwrap();
     let types = log
         .lines()

@@ -1,6 +1,7 @@
 //! Work on a stored log, or on one that another process writes. The command and the library share it, and run it
 //! off the JS thread through [`work`].
 
+pub mod bookmark;
 pub mod cleanup;
 pub mod follow;
 pub mod replay;

@@ -12,10 +12,10 @@ use observe_config::budget::Budget;
 use observe_config::{Capture, options};
 use observe_model::own::{EndReason, Own, Warning};
 use observe_model::snapshot::BatchState;
-use observe_render::{Surface, View};
+use observe_render::{Surface, View, summary};
 use observe_sources::{copilot, masking};
 
-use super::{bad_option, parse_options, send, settings, threadsafe};
+use super::{bad_option, inside_cli, parse_json, parse_options, send, settings, threadsafe};
 use crate::clock::now_ms;
 use crate::engine::channel::Message;
 use crate::engine::{self, Handle, StartError};
@@ -29,10 +29,20 @@ pub struct Engine {
 
 #[napi]
 impl Engine {
-    /// `bell` is called whenever there is something to pull.
+    /// `bell` is called whenever there is something to pull. With `cli_session`, the user's file takes the place of
+    /// `options`.
     #[napi(constructor, catch_unwind)]
-    pub fn new(env: Env, options: String, host: String, bell: Function<(), ()>) -> Result<Self> {
-        let settings = settings(parse_options(&options)?, &host)?;
+    pub fn new(
+        env: Env,
+        options: String,
+        host: String,
+        bell: Function<(), ()>,
+        cli_session: Option<String>,
+    ) -> Result<Self> {
+        let settings = match cli_session {
+            Some(session) => inside_cli::settings(session, parse_json(&host)?).map_err(Error::from_reason)?,
+            None => settings(parse_options(&options)?, &host)?,
+        };
         let ring = threadsafe(&bell)?;
         let handle = Rc::new(Handle::start(settings, Box::new(ring)).map_err(|error| match error {
             StartError::BadOption(problem) => bad_option(problem),
@@ -107,6 +117,34 @@ impl Engine {
         let reason = options::parse(reason.into()).map_err(Error::from_reason)?;
         self.handle.producer.to_engine.send_own(&agent, &session, Own::SessionEnd { reason });
         Ok(())
+    }
+
+    /// Counts what a session's transcript holds and the batch lacks. Call it before any of the session's events.
+    #[napi(catch_unwind)]
+    pub fn catch_up(&self, transcript: String) {
+        self.handle.send(Message::CatchUp(transcript.into()));
+    }
+
+    /// Takes the budget from the CLI's settings as they stand now. If they have a new mistake, as a file that is half
+    /// edited does, the budget stays as it is and the answer is false.
+    #[napi(catch_unwind)]
+    pub fn reread_budget(&self, host: String) -> Result<bool> {
+        let known = &self.handle.context.settings.problems;
+        let settings = inside_cli::users_settings(parse_json(&host)?).ok();
+        let sound =
+            settings.filter(|settings| settings.problems.iter().all(|problem| known.contains(problem)));
+        let Some(settings) = sound else { return Ok(false) };
+        self.handle.send(Message::Budget(settings.budget.map(Box::new)));
+        Ok(true)
+    }
+
+    /// The latest snapshot's cost by member, and its budgets.
+    #[napi(catch_unwind)]
+    pub fn cost_table(&self, columns: u32, host: String) -> Result<String> {
+        let budget = inside_cli::users_settings(parse_json(&host)?).ok().and_then(|settings| settings.budget);
+        let named: Vec<_> =
+            budget.iter().flat_map(|budget| budget.agents.keys()).map(String::as_str).collect();
+        Ok(summary::cost_table(&self.handle.context.mailbox.latest().snapshot, &named, columns as usize))
     }
 
     #[napi(catch_unwind)]

@@ -16,11 +16,17 @@ use crate::cli;
 use crate::jobs::cleanup::{Cleanup, Request};
 use crate::jobs::work::to_json;
 
-///  `host` and `terminal` are JSON; `tell` takes a later `terminal`.
+/// `host`, `program` and `terminal` are JSON; `tell` takes a later `terminal`.
 #[napi(catch_unwind)]
-pub fn command(args: Vec<String>, host: String, terminal: String, bell: Function<(), ()>) -> Result<Work> {
-    let (host, terminal) = (parse_json(&host)?, parse_json(&terminal)?);
-    Work::start(&bell, move |outlet| Ok(cli::run(args, host, terminal, outlet)?))
+pub fn command(
+    args: Vec<String>,
+    host: String,
+    program: String,
+    terminal: String,
+    bell: Function<(), ()>,
+) -> Result<Work> {
+    let (host, program, terminal) = (parse_json(&host)?, parse_json(&program)?, parse_json(&terminal)?);
+    Work::start(&bell, move |outlet| Ok(cli::run(args, host, program, terminal, outlet)?))
 }
 
 /// Its one item is the report, as JSON.

@@ -3,6 +3,7 @@
 #![cfg_attr(test, allow(dead_code, reason = "napi registers nothing in a test build"))]
 
 mod engine;
+mod inside_cli;
 mod jobs;
 mod replay;
 mod send;

@@ -36,6 +36,18 @@ impl<'a> Siblings<'a> {
     }
 }
 
+/// The items of the list that `cursor` stands in, joined as lines. `None` unless all are strings.
+pub fn joined_lines(mut cursor: Cursor) -> Result<Option<String>, Malformed> {
+    let mut lines = Vec::new();
+    loop {
+        match cursor.token()? {
+            Token::End => return Ok(Some(lines.join("\n"))),
+            Token::Text(line) | Token::Cut(line, _) => lines.push(line.text),
+            _ => return Ok(None),
+        }
+    }
+}
+
 /// For each item of the list that `cursor` stands in, the secrets that show when it is read as a command.
 pub fn argument_secrets<'a>(
     mut cursor: Cursor<'a>,

@@ -139,6 +139,7 @@ impl<'a> JsonWriter<'a> {
             {
                 escape::string(&self.redactor.field(&key.name, text), out);
             }
+            Token::Array if &*key.name == "lines" && guard.is_none() && self.secret_lines(keep, out)? => {}
             Token::Array if depth < MAX_DEPTH => {
                 self.array(keep, Siblings { guard, ..around }, depth, out)?;
             }
@@ -223,6 +224,27 @@ impl<'a> JsonWriter<'a> {
         }
         close(b']', out);
         Ok(())
+    }
+
+    /// A patch lists its lines one by one, so a secret of several lines shows only when they are joined. Writes the
+    /// list and returns true if it has a secret.
+    fn secret_lines(&mut self, keep: Keep, out: &mut Vec<u8>) -> Result<bool, Malformed> {
+        let keeps_text = matches!(keep, Keep::Whole | Keep::Short(_));
+        let Some(text) = siblings::joined_lines(self.cursor)?.filter(|_| keeps_text) else {
+            return Ok(false);
+        };
+        let Cow::Owned(redacted) = self.redactor.redact(&text) else { return Ok(false) };
+        self.cursor.skip(Token::Array)?;
+        out.push(b'[');
+        for line in redacted.split('\n') {
+            escape::string(
+                &if matches!(keep, Keep::Whole) { line.into() } else { within_limit(line.into(), line) },
+                out,
+            );
+            out.push(b',');
+        }
+        close(b']', out);
+        Ok(true)
     }
 
     fn object(

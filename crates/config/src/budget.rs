@@ -17,18 +17,23 @@ pub struct BudgetOptions {
     per_agent_usd: Option<UsdLimit>,
     #[ts(type = "number", optional)]
     per_batch_usd: Option<UsdLimit>,
+    /// For the sub-agents of each name together, such as all spawns of a Squad member.
+    #[ts(type = "number", optional)]
+    per_subagent_usd: Option<UsdLimit>,
     /// Input and output together, cached input included.
     #[ts(type = "number", optional)]
     per_agent_tokens: Option<TokenLimit>,
     #[ts(type = "number", optional)]
     per_batch_tokens: Option<TokenLimit>,
+    #[ts(type = "number", optional)]
+    per_subagent_tokens: Option<TokenLimit>,
     /// The share of a limit at which the first `budget` event fires. Default: 0.8.
     #[ts(type = "number", optional)]
     warn_at: Option<Share>,
     /// What happens at a limit. Default: `warn`.
     #[ts(optional)]
     action: Option<BudgetAction>,
-    /// Overrides by agent name. They don't lift the batch's limits.
+    /// Overrides by the name of an agent or a sub-agent, in any letter case. They don't lift the batch's limits.
     #[ts(optional)]
     agents: Option<BTreeMap<String, AgentBudgetOptions>>,
 }
@@ -64,6 +69,10 @@ pub struct Budget {
     /// For an agent that `agents` doesn't name.
     pub agent: Limits,
     pub agents: BTreeMap<String, Limits>,
+    /// For the sub-agents of a name that `subagents` lacks.
+    pub subagent: Limits,
+    /// By name in lower case. Release 0.1 had no limits for sub-agents, so its logs have none here.
+    pub subagents: BTreeMap<String, Limits>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,7 +91,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    fn is_set(&self) -> bool {
+    pub fn is_set(&self) -> bool {
         self.usd.is_some() || self.tokens.is_some()
     }
 
@@ -113,15 +122,39 @@ impl BudgetOptions {
     }
 
     /// For the agent of this name, or with `None` for any that has no override.
-    fn for_agent(&self, name: Option<&String>) -> AgentBudgetOptions {
-        let own = name.and_then(|name| self.agents.as_ref()?.get(name)).copied().unwrap_or_default();
+    fn for_agent(&self, name: Option<&str>) -> AgentBudgetOptions {
+        self.overridden(name, self.per_agent_usd, self.per_agent_tokens)
+    }
+
+    fn for_subagent(&self, name: Option<&str>) -> AgentBudgetOptions {
+        self.overridden(name, self.per_subagent_usd, self.per_subagent_tokens)
+    }
+
+    fn overridden(
+        &self,
+        name: Option<&str>,
+        usd: Option<UsdLimit>,
+        tokens: Option<TokenLimit>,
+    ) -> AgentBudgetOptions {
+        let own = name.and_then(|name| by_name(self.agents.as_ref()?, name)).copied().unwrap_or_default();
         AgentBudgetOptions {
-            per_agent_usd: own.per_agent_usd.or(self.per_agent_usd),
-            per_agent_tokens: own.per_agent_tokens.or(self.per_agent_tokens),
+            per_agent_usd: own.per_agent_usd.or(usd),
+            per_agent_tokens: own.per_agent_tokens.or(tokens),
             warn_at: own.warn_at.or(self.warn_at),
             action: own.action.or(self.action),
         }
     }
+}
+
+/// The entry of exactly this name, or else one that differs only in letter case.
+fn by_name<'a, T>(entries: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    entries
+        .get(name)
+        .or_else(|| entries.iter().find(|(key, _)| is_same_name(key, name)).map(|(_, entry)| entry))
+}
+
+pub fn is_same_name(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 impl Budget {
@@ -134,27 +167,67 @@ impl Budget {
         let host = options.map_or(Some(BudgetOptions::default()), Switch::into_option)?;
         let file = file.and_then(Switch::into_option).unwrap_or_default();
         let of_agent = |name| Limits::tightest(host.for_agent(name), file.for_agent(name));
-        let names = host.agents.iter().chain(&file.agents).flat_map(BTreeMap::keys);
+        let of_subagent = |name| Limits::tightest(host.for_subagent(name), file.for_subagent(name));
+        // The file's names come first, so that of two spellings the options' own is the one that is kept.
+        let names = file.agents.iter().chain(&host.agents).flat_map(BTreeMap::keys);
+        let mut subagents = BTreeMap::new();
+        for name in names.clone() {
+            subagents.insert(name.to_lowercase(), of_subagent(Some(name)));
+        }
         let budget = Self {
             batch: Limits::tightest(host.for_batch(), file.for_batch()),
             agent: of_agent(None),
             agents: names.map(|name| (name.clone(), of_agent(Some(name)))).collect(),
+            subagent: of_subagent(None),
+            subagents,
         };
         Some(budget).filter(|budget| budget.all().any(Limits::is_set))
     }
 
     /// A copy whose overrides are keyed by `logged(name)`, the agent's name as the log has it after masking.
     pub fn renamed(&self, logged: impl Fn(&str) -> String) -> Self {
-        Self { agents: self.agents.iter().map(|(name, limits)| (logged(name), *limits)).collect(), ..*self }
+        // Masking depends on the letter case, so a sub-agent's limits are kept under each spelling that is known.
+        let spellings = self.subagents.keys().chain(self.agents.keys());
+        let of_subagent =
+            |name: &String| Some((logged(name).to_lowercase(), *self.subagents.get(&name.to_lowercase())?));
+        Self {
+            agents: self.agents.iter().map(|(name, limits)| (logged(name), *limits)).collect(),
+            subagents: spellings.filter_map(of_subagent).collect(),
+            ..*self
+        }
+    }
+
+    /// For a reader, which can stop nobody.
+    pub fn only_warning(mut self) -> Self {
+        let named = self.agents.values_mut().chain(self.subagents.values_mut());
+        for limits in named.chain([&mut self.batch, &mut self.agent, &mut self.subagent]) {
+            limits.action = BudgetAction::Warn;
+        }
+        self
     }
 
     pub fn limits_usd(&self) -> bool {
         self.all().any(|limits| limits.usd.is_some())
     }
 
-    /// The limits of an agent, or with `None` those of the batch.
-    pub fn of(&self, agent: Option<&str>) -> &Limits {
-        agent.map_or(&self.batch, |name| self.agents.get(name).unwrap_or(&self.agent))
+    pub fn of_agent(&self, name: &str) -> &Limits {
+        // A log of release 0.1 must still be read as it was written, with exact names.
+        let named =
+            if self.subagents.is_empty() { self.agents.get(name) } else { by_name(&self.agents, name) };
+        named.unwrap_or(&self.agent)
+    }
+
+    pub fn of_subagents(&self, name: &str) -> &Limits {
+        by_name(&self.subagents, name).unwrap_or(&self.subagent)
+    }
+
+    /// Whether an override gives the agents and the sub-agents of this name the same limits, which they then share.
+    pub fn is_shared(&self, name: &str) -> bool {
+        by_name(&self.subagents, name) == Some(self.of_agent(name))
+    }
+
+    pub fn limits_subagents(&self) -> bool {
+        self.subagents.values().chain([&self.subagent]).any(Limits::is_set)
     }
 
     pub fn can_abort(&self) -> bool {
@@ -162,7 +235,8 @@ impl Budget {
     }
 
     fn all(&self) -> impl Iterator<Item = &Limits> {
-        [&self.batch, &self.agent].into_iter().chain(self.agents.values())
+        let named = self.agents.values().chain(self.subagents.values());
+        [&self.batch, &self.agent, &self.subagent].into_iter().chain(named)
     }
 }
 

@@ -36,6 +36,7 @@ use self::file::File;
 pub use self::options::{Capture, Options, Rate, RetentionOptions};
 use self::team::Team;
 
+pub const USERS_FILE: &str = "squad-observe.json";
 pub const DEFAULT_SLOW_AFTER_MS: u64 = 30_000;
 pub const MAX_SLOW_AFTER_MS: u64 = 24 * 3_600_000;
 
@@ -50,6 +51,22 @@ impl Host {
     /// A variable that is set and not empty.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The user's home folder.
+    pub fn home(&self) -> Option<PathBuf> {
+        self.var(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
+            .map(PathBuf::from)
+            .or_else(std::env::home_dir)
+    }
+
+    /// Our folder among the user's caches. It need not exist.
+    pub fn cache_folder(&self) -> Option<PathBuf> {
+        let named =
+            self.var(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" }).map(PathBuf::from);
+        let usual =
+            || Some(self.home()?.join(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }));
+        Some(named.filter(|path| path.is_absolute()).or_else(usual)?.join("squad-observe"))
     }
 }
 
@@ -86,6 +103,16 @@ pub struct HostPrices {
 }
 
 impl Settings {
+    /// For work on a runtime's own sessions, where the user's file in the runtime's folder stands in for the options.
+    pub fn for_runtime(home: &Path, host: Host) -> Result<Self, String> {
+        let File { mut options, patterns, problems, .. } = file::read_users(&home.join(USERS_FILE));
+        options.dir = options.dir.map(|dir| absolute(home, dir).display().to_string());
+        let mut settings = Self::resolve(options, host)?;
+        settings.redact_from_file.extend(patterns);
+        settings.problems.extend(problems);
+        Ok(settings)
+    }
+
     pub fn resolve(options: Options, host: Host) -> Result<Self, String> {
         let is_no_path = |text: &str| text.is_empty() || text.contains('\0');
         if options.dir.as_deref().is_some_and(is_no_path) {
@@ -97,7 +124,7 @@ impl Settings {
             return Err("`build.featureList`: expected the path of a file".into());
         }
         let team = Team::find(&host.cwd);
-        let File { options: file, patterns, mut problems } = file::read(team.config_files());
+        let File { options: file, patterns, mut problems, .. } = file::read(team.config_files());
         let env_capture = host.var("SQUAD_OBSERVE_CAPTURE").map(|name| {
             options::parse(Value::from(name)).unwrap_or_else(|problem| {
                 // A mistyped value may have asked for privacy, so use the most private mode.

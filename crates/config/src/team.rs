@@ -37,6 +37,10 @@ impl Team {
         [Some(&self.dir), self.other_top()].into_iter().flatten().map(|dir| dir.join("config.json"))
     }
 
+    pub fn exists(&self) -> bool {
+        self.dir.is_dir()
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.dir.join(LOGS)
     }

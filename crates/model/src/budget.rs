@@ -1,6 +1,6 @@
 //! A budget's limits as users get them.
 
-use observe_config::budget::BudgetAction;
+use observe_config::budget::{BudgetAction, is_same_name};
 use serde::Serialize;
 
 use crate::text::{counted, plain, usd};
@@ -11,6 +11,10 @@ use crate::text::{counted, plain, usd};
 pub struct BudgetRow {
     /// Null for a limit on the whole batch.
     pub agent_name: Option<String>,
+    /// Present if the limit is that of the sub-agents with this name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<bool>", optional)]
+    pub is_subagent: bool,
     pub unit: BudgetUnit,
     pub limit: f64,
     /// Null when no call could be measured, and a lower bound when only some could.
@@ -66,6 +70,25 @@ impl BudgetRow {
         self.spent.map_or("unknown".into(), |spent| format!("{}{}", self.mark, self.unit.write(spent)))
     }
 
+    /// The share that is spent, rounded down.
+    pub fn percent(&self) -> u64 {
+        (self.spent.unwrap_or(0.0) / self.limit * 100.0 + 1e-9) as u64
+    }
+
+    /// `Stopped dallas: it has reached its budget of $5.00 with $5.10.`
+    pub fn stop_sentence(&self, stopped: &str) -> String {
+        let (limit, spent) = (self.unit.write(self.limit), self.spend());
+        let who = match self.agent_name.as_deref() {
+            Some(name) if is_same_name(name, stopped) => "it",
+            name => name.unwrap_or("the batch"),
+        };
+        format!(
+            "Stopped {}: {} has reached its budget of {limit} with {spent}.",
+            plain(stopped, 200),
+            plain(who, 200)
+        )
+    }
+
     /// `Ripley has used $4.10, 82% of its budget of $5.00.`
     pub fn sentence(&self) -> String {
         let who = plain(self.agent_name.as_deref().unwrap_or("The batch"), 200);
@@ -86,10 +109,7 @@ impl BudgetRow {
                 let outcome = if self.action == BudgetAction::Abort { ", and must stop" } else { "" };
                 format!("{who} has reached its budget of {limit} with {spent}{outcome}.")
             }
-            _ => {
-                let percent = (self.spent.unwrap_or(0.0) / self.limit * 100.0 + 1e-9).floor();
-                format!("{who} has used {spent}, {percent}% of its budget of {limit}.")
-            }
+            _ => format!("{who} has used {spent}, {}% of its budget of {limit}.", self.percent()),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::budget::BudgetEvent;
 use super::snapshot::Diagnostic;
 use crate::emission::Emission;
@@ -16,8 +18,18 @@ pub enum Output {
     Warning(Warning),
     Budget(Box<BudgetEvent>),
     Emission(Box<Emission>),
-    /// A budget wants this session aborted. It is sent again at each sign that the session spends on.
-    Stop(Who),
+    Stop(Box<Stop>),
+}
+
+/// A budget wants a session aborted, or only one of its sub-agents. It is sent again at each sign that they spend on.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stop {
+    pub agent: String,
+    pub session: String,
+    pub subagent_id: Option<String>,
+    /// What to tell the user once it is done.
+    pub message: String,
 }
 
 /// An agent, or a sub-agent within its session.

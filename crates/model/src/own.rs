@@ -30,6 +30,9 @@ pub enum Own {
     /// The first record of a log, and of each later run that reopens it.
     #[serde(rename = "observe.start")]
     Start(Header),
+    /// The budget from here on, in place of the header's.
+    #[serde(rename = "observe.budget")]
+    Budget { budget: Option<Budget> },
     /// The machine slept or its clock was set, so `ms` of the time since the last record never passed.
     #[serde(rename = "observe.clock")]
     Clock { ms: i64 },

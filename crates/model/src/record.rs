@@ -189,6 +189,8 @@ pub struct Usage {
     pub call_id: Option<String>,
     /// The most input that the call could have had.
     pub prompt_limit: Option<u64>,
+    /// Whether the answer is known to ask for no tool, so that it ends the agent's work.
+    pub is_last: bool,
     pub quota: Option<Quota>,
 }
 

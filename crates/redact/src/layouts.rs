@@ -39,6 +39,10 @@ fn is_token_byte(byte: u8) -> bool {
 
 /// The word around `anchor`, if it is laid out as one of the tokens.
 pub fn secret(text: &[u8], anchor: Range<usize>) -> Option<Range<usize>> {
+    // A run of `A`, which is what zeros are in base64, has an anchor at each of its bytes. The first is enough.
+    if text[anchor.start] == b'A' && text[..anchor.start].ends_with(b"A") {
+        return None;
+    }
     let end = anchor.end + run(head(&text[anchor.end..], LONGEST), is_token_byte);
     let end = end - usize::from(text[end - 1] == b'.');
     let start = anchor.start - run_back(tail(&text[..anchor.start], LONGEST), is_token_byte);

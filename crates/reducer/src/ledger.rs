@@ -39,6 +39,10 @@ impl Ledger {
         self.lost_lines = self.lost_lines.max(other.lost_lines);
     }
 
+    pub fn by_model(&self) -> &BTreeMap<String, Tally> {
+        &self.models
+    }
+
     pub fn of_model(&self, model: &str) -> Tally {
         self.models.get(model).copied().unwrap_or_default()
     }

@@ -42,7 +42,8 @@ mod warnings;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use observe_config::{DEFAULT_SLOW_AFTER_MS, MAX_SLOW_AFTER_MS};
+use observe_config::budget::Budget;
+use observe_config::{DEFAULT_SLOW_AFTER_MS, MAX_SLOW_AFTER_MS, Settings};
 use observe_model::extension::Extension;
 use observe_model::inference::MAIN;
 use observe_model::output::{Output, SpanKind};
@@ -70,6 +71,8 @@ pub struct State {
     pub build: Build,
     /// The latest run's; `None` for a log that something else wrote.
     header: Option<Header>,
+    /// The settings that a reader has chosen for a log without a header.
+    assumed: Option<Header>,
     batch_id: String,
     batch_state: BatchState,
     clock: Clock,
@@ -82,6 +85,7 @@ pub struct State {
     ledger: Ledger,
     /// What each agent has spent, over all its sessions and sub-agents.
     spent: HashMap<String, Tally>,
+    members: budget::Members,
     reported_levels: budget::ReportedLevels,
     seen: Seen,
     diagnostics: Diagnostics,
@@ -103,6 +107,16 @@ impl State {
     /// `batch_id` is used until a header gives one.
     pub fn new(batch_id: &str) -> Self {
         Self { batch_id: batch_id.into(), ..Self::default() }
+    }
+
+    /// Gives thresholds and a budget to a log that has none of its own. Call it before the first record.
+    pub fn assume(&mut self, settings: &Settings) {
+        let budget = settings.budget.clone().map(Budget::only_warning);
+        self.assumed = Some(Header { slow_after_ms: settings.slow_after_ms, budget, ..Header::default() });
+    }
+
+    fn settings(&self) -> Option<&Header> {
+        self.header.as_ref().or(self.assumed.as_ref())
     }
 
     pub fn clock(&self) -> Clock {
@@ -236,12 +250,12 @@ impl State {
         self.spent.entry(session.who().agent.clone()).or_default().is_lower_bound = true;
     }
 
-    fn apply_event(&mut self, index: usize, agent: usize, event: &Event, at: &mut Moment) {
-        if agent == MAIN && matches!(event, Event::Prompt { automatic: false, .. }) {
+    fn apply_event(&mut self, index: usize, sender: usize, event: &Event, at: &mut Moment) {
+        if sender == MAIN && matches!(event, Event::Prompt { automatic: false, .. }) {
             view::rank_prompts(&mut self.costliest_prompts, self.sessions[index].prompt_row());
         }
-        let is_new_call = self.update(index, at, |session, at| session.apply(agent, event, at));
-        let agent = &self.sessions[index].agents[agent];
+        let is_new_call = self.update(index, at, |session, at| session.apply(sender, event, at));
+        let agent = &self.sessions[index].agents[sender];
         match event {
             Event::Usage(usage) => {
                 self.invalid_usage += u64::from(is_new_call && usage.call.has_invalid_count);
@@ -268,8 +282,9 @@ impl State {
             self.review(index, at);
         }
         if matches!(event, Event::Prompt { .. } | Event::CallStart { .. } | Event::TurnDue) {
-            self.check_budget(index, at);
+            self.check_budget(index, &[], at);
         }
+        self.stop_subagents(index, sender, event, at);
     }
 
     /// Changes one session, then books what that charged and keeps the batch in step with it.
@@ -298,6 +313,8 @@ impl State {
             }
             has_spent = true;
         }
+        let members =
+            if has_spent { self.members.book(session, &at.out[first_output..]) } else { Vec::new() };
         for output in &at.out[first_output..] {
             if let Output::Span(span) = output
                 && span.kind == SpanKind::Person
@@ -328,7 +345,7 @@ impl State {
             self.clear_failures(index);
         }
         if has_spent {
-            self.check_budget(index, at);
+            self.check_budget(index, &members, at);
         }
         result
     }
@@ -339,7 +356,7 @@ impl State {
     }
 
     fn window(&self) -> i64 {
-        let slow_after_ms = self.header.as_ref().map(|header| header.slow_after_ms);
+        let slow_after_ms = self.settings().map(|header| header.slow_after_ms);
         slow_after_ms.unwrap_or(DEFAULT_SLOW_AFTER_MS).min(MAX_SLOW_AFTER_MS) as i64
     }
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use observe_model::gap::{Gap, GapUsage};
 use observe_model::inference::MAIN;
-use observe_model::output::Output;
+use observe_model::output::{Output, Who};
 use observe_model::own::{ENGINE_STALLED, Header, Own, RECORD_UNREADABLE, Warning};
 use observe_model::record::Record;
 use observe_model::snapshot::BatchState;
@@ -11,6 +11,7 @@ use observe_model::usage::{Charge, Tally};
 
 use super::State;
 use super::clock::Moment;
+use crate::budget::UNMATCHED;
 use crate::ledger::LostLines;
 
 impl State {
@@ -34,7 +35,15 @@ impl State {
         let at = &mut self.clock.moment(record.line, out);
         match own {
             Own::Start(header) => self.start(header),
-            Own::Gap(gap) => self.book_gap(gap, at),
+            Own::Budget { budget } => {
+                self.header.iter_mut().for_each(|header| header.budget.clone_from(budget));
+            }
+            Own::Gap(gap) => {
+                let first = at.out.len();
+                self.book_gap(gap, at);
+                // What a gap holds was spent earlier, and is no sign that anyone spends on.
+                at.out.extract_if(first.., |output| matches!(output, Output::Stop(_))).for_each(drop);
+            }
             Own::History { medians } => self.diagnostics.medians.clone_from(medians),
             Own::Baseline(baseline) => {
                 let index = self.session(record.agent, record.session);
@@ -57,6 +66,7 @@ impl State {
             Own::Features(change) => self.build.apply_change(change, at.now),
             Own::End { reason, losses } => {
                 self.end_sessions(*reason, at);
+                self.mention_unmatched(at);
                 // Every run begins with a header, so a log without one has lost its start.
                 if self.header.is_none() || losses.dropped_events > 0 {
                     self.lose_lines(None);
@@ -82,6 +92,7 @@ impl State {
             self.batch_id.clone_from(&header.batch_id);
         }
         self.build.start_run();
+        self.warnings.kept.retain(|warning| warning.code != UNMATCHED);
         (self.header, self.batch_state) = (Some(header.clone()), BatchState::Live);
         self.traced.first = self.traced.first.or(header.tracing);
         let window = self.window();
@@ -120,6 +131,7 @@ impl State {
     pub fn lose_lines(&mut self, warning: Option<Warning>) {
         self.set_lost_lines(LostLines::ForGood);
         self.spent.values_mut().for_each(|spent| spent.is_lower_bound = true);
+        self.members.mark_lower_bound();
         if let Some(warning) = warning {
             self.warnings.keep(warning);
         }
@@ -138,6 +150,36 @@ impl State {
     /// All that the batch has spent.
     pub fn total(&self) -> Tally {
         self.ledger_so_far().total()
+    }
+
+    /// All that each agent has spent, as a record that brings another state up to this one's spend.
+    pub fn spend_as_gap(&self) -> Gap {
+        let mut usage = Vec::new();
+        for session in &self.sessions {
+            let (provisional, is_lower_bound) =
+                (session.provisional(), session.ledger_so_far().total().is_lower_bound);
+            for (index, agent) in session.agents.iter().enumerate() {
+                let Who { agent: name, session, subagent } = &**agent.who();
+                for (model, tally) in
+                    agent.ledger.with(provisional.get(&index).into_iter().flatten()).by_model()
+                {
+                    let is_lower_bound = tally.is_lower_bound || (is_lower_bound && index == MAIN);
+                    let charge = Charge::new(model, Tally { is_lower_bound, ..*tally });
+                    usage.push(GapUsage {
+                        agent: name.clone(),
+                        session: session.clone(),
+                        subagent: subagent.clone(),
+                        charge,
+                    });
+                }
+            }
+        }
+        Gap { events: 0, usage, is_total: true }
+    }
+
+    /// The name under which the batch knows a session.
+    pub fn agent_of(&self, session: &str) -> Option<&str> {
+        Some(&self.sessions[*self.by_id.get(session)?.last()?].who().agent)
     }
 
     fn set_lost_lines(&mut self, lost: LostLines) {

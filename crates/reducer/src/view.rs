@@ -21,10 +21,11 @@ impl State {
         let mut agents = Vec::with_capacity(self.sessions.len());
         let mut costliest_prompts = self.costliest_prompts.clone();
         for session in &self.sessions {
+            let first = agents.len();
             session.agent_rows(self.clock.now, &mut agents);
+            self.explain_aborts(session, &mut agents[first..]);
             rank_prompts(&mut costliest_prompts, session.prompt_row());
         }
-        self.explain_aborts(&mut agents);
         let failures = self
             .sessions
             .iter()

@@ -20,7 +20,7 @@ pub struct Changes {
     /// Whether each diagnostic had cleared, by id.
     diagnostics: HashMap<u64, bool>,
     warnings: Vec<Warning>,
-    budgets: BTreeMap<(Option<String>, BudgetUnit), BudgetLevel>,
+    budgets: BTreeMap<(Option<String>, bool, BudgetUnit), BudgetLevel>,
     health: Health,
     build: build::Changes,
 }
@@ -52,7 +52,9 @@ impl Changes {
             snapshot.diagnostics.iter().map(|raised| (raised.id, raised.cleared_at.is_some())).collect();
 
         for row in &snapshot.budgets {
-            if self.budgets.insert((row.agent_name.clone(), row.unit), row.level) != Some(row.level) {
+            if self.budgets.insert((row.agent_name.clone(), row.is_subagent, row.unit), row.level)
+                != Some(row.level)
+            {
                 lines.extend(notes::budget(row));
             }
         }

@@ -251,6 +251,7 @@ fn a_budget_is_shown_once_it_is_near_and_told_once_at_each_level() {
     let at = |spent, level| {
         let (agent_name, unit, action) = (Some("Ripley".into()), BudgetUnit::Usd, BudgetAction::Abort);
         let budget = BudgetRow {
+            is_subagent: false,
             agent_name,
             unit,
             limit: 5.0,

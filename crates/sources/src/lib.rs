@@ -38,7 +38,7 @@ use observe_model::clue::Clue;
 
 pub use self::facts::Facts;
 pub use self::interpret::{Interpreter, NewerFormat};
-pub use self::price::load_price_list;
+pub use self::price::{PriceMemo, load_price_list};
 pub use self::recorder::{Recorder, encoder_hints};
 pub use self::rules::Rules;
 pub use self::source::*;

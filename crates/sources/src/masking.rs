@@ -39,6 +39,7 @@ pub fn figures(own: &Own, redactor: &Redactor) -> Option<Own> {
             header.budget =
                 header.budget.as_ref().map(|budget| budget.renamed(|name| redactor.name(name).into()));
         }
+        Own::Budget { budget: Some(budget) } => *budget = budget.renamed(|name| redactor.name(name).into()),
         Own::Gap(gap) => {
             for usage in &mut gap.usage {
                 let subagent = usage.subagent.iter_mut().flat_map(|known| [&mut known.id, &mut known.name]);

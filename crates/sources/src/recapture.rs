@@ -113,6 +113,7 @@ impl Recapturer {
             | Own::Features(_)
             | Own::Workspace(_)
             | Own::SessionEnd { .. }
+            | Own::Budget { .. }
             | Own::Clock { .. }
             | Own::Gap(_)
             | Own::Fork { .. }

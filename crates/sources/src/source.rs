@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use observe_capture::{EventType, Vocabulary};
+use observe_config::{Host, absolute};
 use observe_json::Envelope;
 use observe_model::clue::Clue;
 use observe_model::inference::Inference;
@@ -56,6 +57,18 @@ pub struct Names {
     pub credit_provider: Option<&'static str>,
     /// Keys of payloads, each with a value that figures depend on. No pattern of the user's may mask these.
     pub fixed_words: &'static [(&'static str, &'static str)],
+}
+
+impl Names {
+    /// The runtime's folder.
+    pub fn home(&self, host: &Host) -> Result<PathBuf, String> {
+        let Self { vendor, home_variable, .. } = self;
+        let home =
+            host.var(home_variable).map(PathBuf::from).or_else(|| Some(host.home()?.join(self.home_folder)));
+        let home = home
+            .ok_or_else(|| format!("no home folder to find {vendor}'s sessions in: set {home_variable}"))?;
+        Ok(absolute(&host.cwd, home))
+    }
 }
 
 /// Turns the lines of one log into events, in order. It may remember what earlier lines said.

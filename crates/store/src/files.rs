@@ -1,7 +1,7 @@
 //! File operations that never follow a link, never expose half a file, and name the path in errors.
 
 use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::batch_id::random;
@@ -9,7 +9,7 @@ use super::batch_id::random;
 const DRAFT_SUFFIX: &str = ".observe-tmp";
 
 /// Adds "can't VERB PATH" to an error, keeping its kind.
-pub(super) fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> io::Error + 'a {
+pub fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> io::Error + 'a {
     move |error| io::Error::new(error.kind(), format!("can't {verb} {}: {error}", path.display()))
 }
 
@@ -56,7 +56,7 @@ pub(super) fn open_if_present(path: &Path) -> io::Result<Option<File>> {
     }
 }
 
-pub(super) fn remove_if_present(path: &Path) -> io::Result<()> {
+pub fn remove_if_present(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.map_err(failed("remove", path)),
@@ -94,6 +94,16 @@ pub(super) fn sync_folder(dir: &Path) -> io::Result<()> {
         Err(e) if matches!(e.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
         synced => synced.map_err(failed("sync", dir)),
     }
+}
+
+/// Writes a file that only its owner can read, and its folder if need be. Nobody sees half of it.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(failed("create", folder))?;
+    }
+    let mut draft = Draft::of(path)?;
+    draft.file.write_all(bytes).map_err(failed("write", path))?;
+    draft.publish()
 }
 
 /// A file being written as `<target>.<random>.observe-tmp`. It is removed unless it is published.

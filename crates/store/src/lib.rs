@@ -14,7 +14,7 @@
 pub mod batch_id;
 pub mod copy;
 pub mod emissions;
-mod files;
+pub mod files;
 pub mod folder;
 pub mod history;
 pub mod lock;

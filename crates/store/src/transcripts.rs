@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use observe_config::{Host, absolute};
+use observe_config::Host;
 use observe_sources::{Source, TranscriptFile};
 
 use crate::files::failed;
@@ -17,13 +17,10 @@ pub struct Transcripts {
 }
 
 impl Transcripts {
-    /// `None` for a user with no home folder.
-    pub fn of(source: &'static dyn Source, host: &Host, all: bool) -> Option<Self> {
-        let user = || host.var(if cfg!(windows) { "USERPROFILE" } else { "HOME" }).map(PathBuf::from);
-        let default = || Some(user().or_else(std::env::home_dir)?.join(source.names().home_folder));
-        let home = host.var(source.names().home_variable).map(PathBuf::from).or_else(default)?;
-        let dir = absolute(&host.cwd, source.files().sessions_in(&home));
-        Some(Self { source, dir, repository: (!all).then(|| Repository::around(&host.cwd)) })
+    /// Fails for a user with no home folder.
+    pub fn of(source: &'static dyn Source, host: &Host, all: bool) -> Result<Self, String> {
+        let dir = source.files().sessions_in(&source.names().home(host)?);
+        Ok(Self { source, dir, repository: (!all).then(|| Repository::around(&host.cwd)) })
     }
 
     /// Only the sessions that ran in `folder` or below it, if that is less than the repository.

@@ -12,7 +12,7 @@ const { Recent } = require('./recent.js')
  *   & { canAbort: () => boolean }} Sink
  */
 
-/** A query or an API call that has not ended. @typedef {{ agent: string, stop(): void }} Work */
+/** A query or an API call that has not ended. @typedef {{ agent: string, stop(): void, stopSubagent?(id: string): void }} Work */
 
 const DEFAULT_AGENT = 'claude'
 const MAX_REMEMBERED = 10_000
@@ -59,15 +59,19 @@ class Claude {
 
   /**
    * Stops all the work of the agent whose session is over budget, since a budget covers all of an agent's sessions.
-   * @param {string} id the session's id as the engine has it
+   * If the budget is a sub-agent's, it stops only that one.
+   * @param {import('../copilot/sessions.js').Stop} stop
    * @returns {boolean} false if the session did not come through here
    */
-  stop(id) {
+  stop({ session: id, subagentId }) {
     const agent =
       this.#agents.get(id) ?? [...this.#agents].find(([own]) => this.sink.loggedId(own) === id)?.[1]
     if (agent === undefined) return false
-    this.#overBudget.add(agent)
-    for (const work of this.#working.keys()) if (work.agent === agent) work.stop()
+    if (subagentId === null) this.#overBudget.add(agent)
+    for (const work of this.#working.keys()) {
+      if (subagentId !== null) work.stopSubagent?.(subagentId)
+      else if (work.agent === agent) work.stop()
+    }
     return true
   }
 

@@ -18,9 +18,27 @@ async function endSubagents(session) {
   }
 }
 
+/** One call may be under way when a sub-agent is cancelled. */
+const CALLS_AFTER_CANCEL = 1
+
+/** Older runtimes know a task by an id that its events lack. @param {any} tasks @param {string} id */
+async function cancelTask(tasks, id) {
+  if ((await tasks.cancel({ id }))?.cancelled === true) return true
+  /** @type {Array<{ id: string, toolCallId?: string }>} */
+  const listed = (await tasks.list?.())?.tasks ?? []
+  const task = listed.find(({ toolCallId }) => toolCallId === id)
+  return task !== undefined && (await tasks.cancel({ id: task.id }))?.cancelled === true
+}
+
 class Aborter {
   #isAtRest
   #mayHaveSubagents
+  /** The sub-agents that have worked since the session was last idle. @type {Set<string>} */
+  #subagents = new Set()
+  /** Those that have been stopped since then, and `null` for the session itself. @type {Set<string | null>} */
+  #stopped = new Set()
+  /** How many calls each sub-agent has paid for since it was to be cancelled. @type {Map<string, number>} */
+  #lateCalls = new Map()
   /** Settles once every abort so far has been answered. @type {Promise<unknown> | undefined} */
   #answered
 
@@ -36,11 +54,17 @@ class Aborter {
    * @param {any} event
    */
   hear(signal, event) {
+    if (signal !== null && event.agentId) this.#subagents.add(event.agentId)
+    const late = event?.type === 'assistant.usage' ? this.#lateCalls.get(event.agentId) : undefined
+    if (late !== undefined) this.#lateCalls.set(event.agentId, late + 1)
     switch (signal) {
       case 'idle':
         if (event.agentId) break
         this.#isAtRest = true
         this.#mayHaveSubagents = false
+        this.#subagents.clear()
+        this.#stopped.clear()
+        this.#lateCalls.clear()
         break
       case 'subagent':
         this.#mayHaveSubagents = true
@@ -54,15 +78,43 @@ class Aborter {
   /**
    * Does nothing to an idle session: the engine asks again when the session's next work begins.
    * @param {any} session the SDK's own
+   * @returns {Promise<boolean>} whether it is the first abort of this work
    */
   async abort(session) {
-    if (this.#isAtRest) return
+    if (this.#isAtRest) return false
+    const isFirst = this.#noteStop(null)
     const calls = this.#mayHaveSubagents
       ? [endSubagents(session).then(() => this.#isAtRest || session.abort())]
       : [session.abort(), endSubagents(session)]
     if (!this.#answered) this.#holdPrompts(session)
     this.#answered = Promise.allSettled([this.#answered, ...calls]).then(() => {})
     await Promise.all(calls)
+    return isFirst
+  }
+
+  /**
+   * Ends one sub-agent, while its teammates go on.
+   * @param {any} session the SDK's own
+   * @param {string} wanted its id as the engine has it, which a pattern may have masked
+   * @param {(id: string) => string | undefined} loggedId
+   * @returns {Promise<boolean>} whether this is what has ended it
+   */
+  async cancel(session, wanted, loggedId) {
+    if (typeof session.rpc?.tasks?.cancel !== 'function')
+      throw new Error('its runtime is too old to cancel one')
+    const id = [...this.#subagents].find((each) => loggedId(each) === wanted) ?? wanted
+    const isCancelled = await cancelTask(session.rpc.tasks, id)
+    const late = this.#lateCalls.get(id) ?? 0
+    this.#lateCalls.set(id, late)
+    if (late > CALLS_AFTER_CANCEL) throw new Error('its runtime lets it work on, so stop the whole session')
+    return isCancelled && this.#noteStop(id)
+  }
+
+  /** @param {string | null} id */
+  #noteStop(id) {
+    const isFirst = !this.#stopped.has(id)
+    this.#stopped.add(id)
+    return isFirst
   }
 
   /** `sendAndWait()` and Squad's wrapper both go through `send()`. @param {any} session */

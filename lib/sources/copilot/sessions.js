@@ -8,6 +8,7 @@ const { describe } = require('../../listeners.js')
 const { Subscription } = require('./subscription.js')
 
 /** @typedef {InstanceType<typeof Subscription>} Followed */
+/** What a budget asks for. @typedef {{ agent: string, session: string, subagentId: string | null, message: string }} Stop */
 
 class Sessions {
   #sink
@@ -136,21 +137,21 @@ class Sessions {
   }
 
   /**
-   * Aborts a session that is over its budget.
-   * @param {string} agent
-   * @param {string} id
+   * Aborts a session or a sub-agent that is over its budget.
+   * @param {Stop} stop
    */
-  async stop(agent, id) {
+  async stop({ agent, session: id, subagentId, message }) {
     const subscription =
       this.#byId.get(id) ?? [...this.#byId.values()].find((each) => this.#sink.loggedId(each.id) === id)
     if (subscription?.isActive === false) return
     try {
       if (!subscription) throw new Error('its session came through neither wrap() nor attach()')
-      await subscription.abort()
+      if (await subscription.abort(subagentId)) this.#sink.stopped(message)
     } catch (error) {
-      if (this.#unstoppable.has(agent)) return
-      this.#unstoppable.add(agent)
-      this.#sink.warn('budget_unenforced', `${agent} is over budget and can't be aborted: ${describe(error)}`)
+      const who = subagentId === null ? agent : `A sub-agent of ${agent}`
+      if (this.#unstoppable.has(who)) return
+      this.#unstoppable.add(who)
+      this.#sink.warn('budget_unenforced', `${who} is over budget and can't be aborted: ${describe(error)}`)
     }
   }
 }

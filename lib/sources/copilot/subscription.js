@@ -16,6 +16,7 @@ const { Aborter } = require('./aborter.js')
  * @property {(agent: string, session: string, metadata: unknown) => void} workspace
  * @property {(agent: string, session: string, reason: SessionEnd) => void} ended
  * @property {(code: string, message: string) => void} warn
+ * @property {(message: string) => void} stopped a budget has stopped someone
  */
 
 /** @typedef {import('../../engine.js').SessionEnd} SessionEnd */
@@ -127,16 +128,22 @@ class Subscription {
     }
   }
 
-  /** Rejects once it is clear that the session works on and can't be aborted. */
-  async abort() {
+  /**
+   * Rejects once it is clear that the session works on and can't be aborted.
+   * @param {string | null} subagentId as the engine has it, if only that sub-agent is to stop
+   * @returns {Promise<boolean>} whether this has ended work that no earlier call had ended
+   */
+  async abort(subagentId) {
     const { session } = this
-    if (!session || this.#end) return
+    if (!session || this.#end) return false
     try {
-      await this.#aborter.abort(session)
+      if (subagentId === null) return await this.#aborter.abort(session)
+      return await this.#aborter.cancel(session, subagentId, this.#sink.loggedId)
     } catch (error) {
       // It also fails for a session that has just ended, but that one sends nothing more.
       this.#deliveredAtFailure ??= this.#delivered
       if (this.#delivered > this.#deliveredAtFailure) throw error
+      return false
     }
   }
 

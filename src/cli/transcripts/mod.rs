@@ -42,7 +42,7 @@ pub fn asked(given: &ArgMatches, host: &Host) -> Outcome<Option<Transcripts>> {
             Ok(None)
         };
     };
-    let Names { flag, vendor, home_variable, .. } = source.names();
+    let Names { flag, home_variable, .. } = source.names();
     if let Some(other) = sources.next() {
         return Err(Stop::Usage(format!("give --{flag} or --{}, not both", other.names().flag)));
     }
@@ -51,8 +51,7 @@ pub fn asked(given: &ArgMatches, host: &Host) -> Outcome<Option<Transcripts>> {
             "--{flag} takes no --dir: set {home_variable} to look in another folder"
         )));
     }
-    let homeless = || format!("no home folder to find {vendor}'s sessions in: set {home_variable}");
-    Ok(Some(Transcripts::of(source, host, all).ok_or_else(homeless)?))
+    Ok(Some(Transcripts::of(source, host, all)?))
 }
 
 impl Context<'_> {
@@ -99,7 +98,7 @@ impl Context<'_> {
         };
         SOURCES
             .iter()
-            .filter_map(|&source| Transcripts::of(source, &self.settings.host, false))
+            .filter_map(|&source| Transcripts::of(source, &self.settings.host, false).ok())
             .find_map(hint)
             .unwrap_or_default()
     }

@@ -6,6 +6,7 @@ mod sessions;
 
 use std::path::PathBuf;
 
+use observe_config::Settings;
 use observe_config::units::parse_usd;
 use observe_reducer::together::together;
 use observe_render::{Line, View};
@@ -53,8 +54,14 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         Some(transcripts) => Feed::Sessions(Sessions::new(transcripts)),
         None => Feed::Batches(Batches::new(context)?),
     };
+    // The settings are this repository's, so they don't hold for the sessions of all.
+    let is_local = context.transcripts.as_ref().is_some_and(|transcripts| transcripts.repository().is_some());
+    let assumed = is_local.then_some(&context.settings);
+    if assumed.is_some_and(|settings| settings.budget.is_some()) {
+        context.note("watch can only warn of a budget, and stops no agent")?;
+    }
     let (alarm, view) = (Alarm::new(args.max_cost), View::default());
-    let mut table = Table { context, feed, json: args.json, alarm, followed: Vec::new(), view };
+    let mut table = Table { context, assumed, feed, json: args.json, alarm, followed: Vec::new(), view };
     loop {
         let has_news = table.join()? | table.poll()?;
         if !table.followed.is_empty() {
@@ -72,6 +79,8 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
 /// The logs that are shown together.
 struct Table<'a> {
     context: &'a Context<'a>,
+    /// The thresholds and the budget for transcripts, which have none of their own.
+    assumed: Option<&'a Settings>,
     feed: Feed<'a>,
     json: bool,
     alarm: Alarm,
@@ -96,7 +105,8 @@ impl Table<'_> {
             if known.is_some_and(|index| self.followed[index].1.end().is_none()) {
                 continue;
             }
-            match (Follower::open(&log, self.context.rules.clone(), now_ms()), known) {
+            let follower = Follower::open(&log, self.context.rules.clone(), now_ms());
+            match (follower.map(|follower| follower.assuming(self.assumed)), known) {
                 (Ok(follower), Some(index)) => self.followed[index].1 = follower,
                 (Ok(follower), None) => self.followed.push((log, follower)),
                 (Err(why), _) => self.handle_failure(why.into())?,

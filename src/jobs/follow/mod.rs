@@ -9,6 +9,7 @@ use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use observe_config::Settings;
 use observe_json::Envelope;
 use observe_model::own::Own;
 use observe_model::record::Record;
@@ -38,6 +39,8 @@ const RECORDS_PER_CHECK: u64 = 4096;
 pub struct Follower {
     pub path: PathBuf,
     rules: Rules,
+    /// For a log that has no settings of its own.
+    assumed: Option<Settings>,
     pass: Pass,
     clock: Stamper,
     /// The reducer's time is not advanced before this time.
@@ -98,6 +101,7 @@ impl Follower {
         Ok(Self {
             path,
             rules,
+            assumed: None,
             pass,
             clock: Stamper::new(now),
             awake_at: now,
@@ -106,6 +110,13 @@ impl Follower {
             disturbed_at: None,
             end: None,
         })
+    }
+
+    /// Gives these thresholds and this budget to a log that has none of its own. Call it before the first poll.
+    pub fn assuming(mut self, settings: Option<&Settings>) -> Self {
+        self.assumed = settings.cloned();
+        self.assumed.iter().for_each(|settings| self.pass.reading.state.assume(settings));
+        self
     }
 
     pub fn reading(&self) -> &Reading {
@@ -171,6 +182,7 @@ impl Follower {
 
     fn reread(&mut self, is_following: bool, go_on: GoOn, tap: &mut Tap) -> Result<(), String> {
         self.pass = Pass::open(&self.path, &self.rules, is_following)?;
+        self.assumed.iter().for_each(|settings| self.pass.reading.state.assume(settings));
         self.pass.read(go_on, tap).map(drop)
     }
 

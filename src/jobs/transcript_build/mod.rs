@@ -1,28 +1,25 @@
 //! A build that no observer saw, put together from its sessions' transcripts and its feature list.
 //!
 //! Each transcript is followed as `watch` follows it, which gives its cost. Its records also go through one more
-//! reducer and a [`Deriver`], which all the sessions share. That gives the emissions that an observer would have logged.
+//! reducer and a deriver, which all the sessions share. That gives the emissions that an observer would have logged.
 
 mod feature_list;
+mod shared;
 
 use std::path::{Path, PathBuf};
 
-use observe_config::build::BuildOptions;
-use observe_json::Envelope;
 use observe_model::build::{BuildSnapshot, BuildStatus};
-use observe_model::clue::Clue;
 use observe_model::metrics::Metrics;
 use observe_model::own::{Own, SessionEnd};
-use observe_model::record::Record;
+use observe_model::record::{Event, Record};
 use observe_model::snapshot::BatchState;
 use observe_model::usage::Tally;
-use observe_reducer::State;
-use observe_reducer::build::derive::Deriver;
-use observe_sources::{Rules, clues, reread};
+use observe_sources::Rules;
 use observe_store::reader::Reading;
 use observe_store::scan::Access;
 
 pub use self::feature_list::{FeatureList, feature_list_bytes};
+use self::shared::Shared;
 use super::follow::{Follower, GoOn};
 
 /// Which of the build's sessions are read.
@@ -36,7 +33,6 @@ pub enum Scope {
 
 pub struct TranscriptBuild {
     shared: Shared,
-    /// In the order in which they were read.
     transcripts: Vec<Transcript>,
     pub features: FeatureList,
     scope: Scope,
@@ -55,8 +51,9 @@ struct Transcript {
 }
 
 enum Phase {
-    /// It is not opened until its turn, since a long build has more files than a process may hold open.
-    Waiting,
+    /// The lines that are still to be read begin at this time. It is not opened until then, since a long build has
+    /// more files than a process may hold open.
+    Waiting(i64),
     Followed(Box<Follower>),
     Ended,
 }
@@ -66,23 +63,18 @@ pub type Ending = Result<Box<Follower>, String>;
 
 impl TranscriptBuild {
     pub fn new(name: &str, features: FeatureList, scope: Scope, rules: &Rules) -> Self {
-        let name: String = rules.redactor.name(name).into();
-        let state = State::new(&name);
-        let deriver = Deriver::new(&BuildOptions::default(), &state);
-        let shared = Shared { state, deriver, rules: rules.clone(), name };
-        Self { shared, transcripts: Vec::new(), features, scope, was_killed: false }
+        Self { shared: Shared::new(name, rules), transcripts: Vec::new(), features, scope, was_killed: false }
     }
 
     /// Takes transcripts that are new or have grown, in any order.
-    pub fn add(&mut self, mut logs: Vec<PathBuf>) {
-        logs.sort_by_cached_key(|log| start_of(log, &self.shared.rules));
+    pub fn add(&mut self, logs: Vec<PathBuf>) {
         for log in logs {
             match self.transcripts.iter_mut().find(|known| known.log == log) {
-                Some(Transcript { phase: phase @ Phase::Ended, .. }) => *phase = Phase::Waiting,
+                Some(Transcript { phase: phase @ Phase::Ended, .. }) => *phase = Phase::Waiting(i64::MAX),
                 Some(_) => {}
                 None => self.transcripts.push(Transcript {
+                    phase: Phase::Waiting(start_of(&log, &self.shared.rules).unwrap_or(i64::MAX)),
                     log,
-                    phase: Phase::Waiting,
                     lines: 0,
                     session: String::new(),
                     spent: Tally::default(),
@@ -98,8 +90,13 @@ impl TranscriptBuild {
         go_on: GoOn,
         mut on_end: impl FnMut(Ending) -> Result<(), E>,
     ) -> Result<(), E> {
-        for transcript in &mut self.transcripts {
-            let ending = match transcript.poll(&mut self.shared, now, go_on) {
+        let is_followed = |index: &usize| matches!(self.transcripts[*index].phase, Phase::Followed(_));
+        let mut earlier = (0..self.transcripts.len()).filter(is_followed).collect::<Vec<_>>().into_iter();
+        while let Some(index) = earlier.next().or_else(|| Some(self.waiting().min()?.1)) {
+            let horizon =
+                self.waiting().filter(|&(_, other)| other != index).min().map_or(i64::MAX, |(ts, _)| ts);
+            let transcript = &mut self.transcripts[index];
+            let ending = match transcript.poll(&mut self.shared, horizon, now, go_on) {
                 Ok(None) => continue,
                 Ok(Some(follower)) => {
                     self.was_killed = follower.reading().snapshot().state == BatchState::Crashed;
@@ -118,11 +115,20 @@ impl TranscriptBuild {
         Ok(())
     }
 
+    /// When each transcript that waits for its turn goes on, and its index.
+    fn waiting(&self) -> impl Iterator<Item = (i64, usize)> {
+        let of_transcript = |(index, transcript): (usize, &Transcript)| match transcript.phase {
+            Phase::Waiting(ts) => Some((ts, index)),
+            Phase::Followed(_) | Phase::Ended => None,
+        };
+        self.transcripts.iter().enumerate().filter_map(of_transcript)
+    }
+
     /// The transcripts that may still grow.
     fn followed(&self) -> impl Iterator<Item = &Reading> {
         self.transcripts.iter().filter_map(|transcript| match &transcript.phase {
             Phase::Followed(follower) => Some(follower.reading()),
-            Phase::Waiting | Phase::Ended => None,
+            Phase::Waiting(_) | Phase::Ended => None,
         })
     }
 
@@ -133,7 +139,7 @@ impl TranscriptBuild {
         let (state, totals) = (&self.shared.state, Metrics::of(&spent));
         let is_running = self.followed().any(|reading| reading.state.is_busy() || reading.is_live());
         let (batch, ts) = match (is_running, self.was_killed) {
-            (true, _) => (BatchState::Live, now),
+            (true, _) => (BatchState::Live, if state.is_busy() { now } else { state.clock().time_of_day()? }),
             (false, true) => (BatchState::Crashed, state.clock().time_of_day()?),
             (false, false) => (BatchState::Finished, state.clock().time_of_day()?),
         };
@@ -148,87 +154,49 @@ impl TranscriptBuild {
 }
 
 impl Transcript {
-    /// Returns the follower once the session has ended.
-    fn poll(&mut self, shared: &mut Shared, now: i64, go_on: GoOn) -> Result<Option<Box<Follower>>, String> {
+    /// Returns the follower once the session has ended. If the session was resumed after `horizon`, when another
+    /// began, the rest of it waits for its turn.
+    fn poll(
+        &mut self,
+        shared: &mut Shared,
+        horizon: i64,
+        now: i64,
+        go_on: GoOn,
+    ) -> Result<Option<Box<Follower>>, String> {
         let mut follower = match std::mem::replace(&mut self.phase, Phase::Ended) {
-            Phase::Waiting => Box::new(Follower::open(&self.log, shared.rules.clone(), now)?),
+            Phase::Waiting(_) => Box::new(Follower::open(&self.log, shared.rules.clone(), now)?),
             Phase::Followed(follower) => follower,
             Phase::Ended => return Ok(None),
         };
+        let (given, mut resumed_at) = (self.lines, None);
         follower.poll_with(now, go_on, &mut |earlier_lines, records, line| {
-            if earlier_lines >= self.lines {
-                self.lines = earlier_lines + 1;
-                if records[0].own().is_none() {
-                    records[0].session.clone_into(&mut self.session);
-                }
-                shared.apply(records, line);
+            if earlier_lines < self.lines || resumed_at.is_some() {
+                return;
             }
+            let Record { ts, session, event, .. } = &records[0];
+            let begins_leg = matches!(event, Event::SessionStart { .. })
+                || matches!(records[0].own(), Some(Own::Clock { .. }));
+            if begins_leg && *ts > horizon && self.lines > given {
+                resumed_at = Some(*ts);
+                return;
+            }
+            if records[0].own().is_none() {
+                (*session).clone_into(&mut self.session);
+            }
+            self.lines = earlier_lines + 1;
+            shared.apply(records, line);
         })?;
+        if let Some(ts) = resumed_at {
+            shared.end_session(&self.session, SessionEnd::RuntimeLost);
+            self.phase = Phase::Waiting(ts);
+            return Ok(None);
+        }
         self.spent = follower.reading().state.total();
         if follower.end().is_some() {
             return Ok(Some(follower));
         }
         self.phase = Phase::Followed(follower);
         Ok(None)
-    }
-}
-
-/// The reducer and the deriver that all sessions go through.
-struct Shared {
-    state: State,
-    deriver: Deriver,
-    rules: Rules,
-    name: String,
-}
-
-impl Shared {
-    fn apply(&mut self, records: &[Record], line: &Envelope) {
-        self.state.apply(records, &mut Vec::new());
-        let mut clues = clues(&line.type_name, &|| reread::payload(line.data, &self.rules.redactor));
-        for record in records {
-            self.deriver.observe(record, Clue::take_for(&record.event, &mut clues), &self.state);
-            self.apply_derived();
-        }
-        self.deriver.advance(false, &self.state);
-    }
-
-    fn end_session(&mut self, session: &str, reason: SessionEnd) {
-        if self.state.is_ended_by(session, reason) {
-            self.apply_own(session, Own::SessionEnd { reason });
-        }
-        self.deriver.end_lost_session(session, &self.state);
-        self.apply_derived();
-    }
-
-    fn read_features(&mut self, features: &mut FeatureList, scope: Scope) {
-        if self.state.clock().started_at.is_none() {
-            return;
-        }
-        let entries = features.news(&self.rules.redactor);
-        if let Some(mut change) = entries.and_then(|list| self.deriver.read_list(list, true, &self.state)) {
-            // A baseline is kept out of the pace. These features get no emission all the same, since their time is
-            // unknown.
-            change.baseline &= scope == Scope::OneSession;
-            self.apply_own("", Own::Features(change));
-        }
-        self.deriver.advance(true, &self.state);
-        self.apply_derived();
-    }
-
-    fn apply_derived(&mut self) {
-        while let Some(ts) = self.state.clock().time_of_day()
-            && let Some(draft) = self.deriver.next(&self.state)
-        {
-            let logged = self.state.build.seal(draft, false, ts, &self.name);
-            self.apply_own("", Own::Emission(logged.into()));
-        }
-    }
-
-    /// Applies it as of the latest record.
-    fn apply_own(&mut self, session: &str, own: Own) {
-        if let Some(ts) = self.state.clock().time_of_day() {
-            self.state.apply(&[Record::of_own(own, ts, 0, "", session)], &mut Vec::new());
-        }
     }
 }
 

@@ -183,6 +183,7 @@ impl Session {
                 }
             }
             Event::SubagentEnd { .. } if index == MAIN => return false,
+            Event::SubagentEnd { cancelled: true, .. } => self.abort_descendants(index, at),
             Event::Checkpoint(total) => self.validator.checkpoint(*total),
             Event::Rewind => self.validator.rewind(),
             Event::Shutdown(shutdown) => self.shut_down(shutdown, at),

@@ -1,9 +1,11 @@
 //! A session's sub-agents: which one a record is about, who started it, and what ends it.
 
+use observe_config::budget::is_same_name;
 use observe_model::inference::MAIN;
 use observe_model::output::Who;
 use observe_model::own::Subagent;
 use observe_model::record::{Event, Record, SubagentStart};
+use observe_model::snapshot::UNATTRIBUTED;
 
 use super::Session;
 use crate::agent::{Agent, Outcome};
@@ -36,6 +38,21 @@ impl Session {
             self.agents[index].join_mid_call(now);
             index
         })
+    }
+
+    /// The name of a sub-agent and of each above it, each once. Usage that is unattributed belongs to none.
+    pub fn members_of(&self, id: &str) -> Vec<&str> {
+        let first = self.subagents.get(id).copied().filter(|_| id != UNATTRIBUTED);
+        let mut names: Vec<&str> = Vec::new();
+        for index in
+            std::iter::successors(first, |&index| self.agents[index].parent).filter(|&index| index != MAIN)
+        {
+            let name = self.agents[index].who().name();
+            if !names.iter().any(|known| is_same_name(known, name)) {
+                names.push(name);
+            }
+        }
+        names
     }
 
     fn start_subagent(&mut self, id: &str, start: &SubagentStart, now: i64) -> usize {
@@ -73,6 +90,17 @@ impl Session {
     pub(super) fn end_subagents(&mut self, outcome: fn(&Agent) -> Outcome, at: &mut Moment) {
         while let Some(&index) = self.busy.last().filter(|&&index| index != MAIN) {
             self.update(index, at, |agent, at| agent.leave(Some(outcome(agent)), at));
+        }
+    }
+
+    /// A cancelled sub-agent takes those below it along, and the runtime may not report their ends.
+    pub(super) fn abort_descendants(&mut self, ancestor: usize, at: &mut Moment) {
+        let is_below = |&index: &usize| {
+            std::iter::successors(self.agents[index].parent, |&above| self.agents[above].parent)
+                .any(|above| above == ancestor)
+        };
+        for index in self.busy.iter().rev().copied().filter(is_below).collect::<Vec<_>>() {
+            self.update(index, at, |agent, at| agent.leave(Some(Outcome::Aborted), at));
         }
     }
 

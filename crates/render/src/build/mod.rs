@@ -39,7 +39,7 @@ pub enum Origin {
 }
 
 pub const UNKNOWN_FROM_FILES: &str = "Transcripts don't say when a feature passed, so those that had passed already \
-    count as spread evenly over the sessions. Time between sessions is left out.";
+    count as spread evenly over the sessions. Time in which no agent worked is left out.";
 
 /// All four views. Times of day are in `zone`.
 pub fn views(

@@ -36,7 +36,10 @@ pub fn budgets(batch: &Batch) -> Vec<Block> {
             (BudgetLevel::Exceeded, BudgetAction::Abort) => Line::new(Tone::Bad, "exceeded, set to abort"),
         };
         vec![
-            budget.agent_name.as_ref().map_or_else(|| Line::new(Tone::Bold, "Batch"), Line::plain),
+            match &budget.agent_name {
+                Some(name) => Line::dim(if budget.is_subagent { "└ " } else { "" }).with(Tone::Normal, name),
+                None => Line::new(Tone::Bold, "Batch"),
+            },
             Line::plain(budget.spend()),
             Line::plain(budget.unit.write(budget.limit)),
             state,

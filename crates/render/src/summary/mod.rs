@@ -3,7 +3,6 @@
 
 mod coordinator;
 mod document;
-mod members;
 mod outcome;
 mod spend;
 mod textless;
@@ -11,13 +10,14 @@ mod time;
 mod trust;
 
 use jiff::tz::TimeZone;
+use observe_config::budget::is_same_name;
 use observe_model::snapshot::Snapshot;
 
 use self::document::{Block, Document};
-use self::members::Member;
 pub use self::textless::without_text;
-use super::Style;
+use super::members::Member;
 use super::words::local_time;
+use super::{Line, Style, Tone, cost};
 
 /// The input of every section.
 struct Batch<'a> {
@@ -59,6 +59,26 @@ pub fn text(snapshot: &Snapshot, zone: &TimeZone, columns: usize, style: Style) 
 
 pub fn markdown(snapshot: &Snapshot, zone: &TimeZone) -> String {
     document(snapshot, zone).markdown()
+}
+
+/// The cost by member and the budgets, for a runtime that shows it in its own window. Of the `budgeted` names, it
+/// mentions those that nobody has had, since they may be mistyped.
+pub fn cost_table(snapshot: &Snapshot, budgeted: &[&str], columns: usize) -> String {
+    let batch = Batch { snapshot, members: Member::all(&snapshot.agents), zone: &TimeZone::UTC };
+    let mut budgets = coordinator::budgets(&batch);
+    let is_unseen = |name: &&str| !snapshot.agents.iter().any(|row| is_same_name(&row.agent_name, name));
+    let unseen: Vec<_> = budgeted.iter().copied().filter(is_unseen).collect();
+    if !unseen.is_empty() {
+        let names = unseen.join(", ");
+        budgets.push(Block::Item(Line::plain(format!("The budget also names {names}, not seen so far."))));
+    }
+    let sections = [("Cost by agent", spend::by_agent(&batch)), ("Budgets", budgets)];
+    let document = Document {
+        title: Line::new(Tone::Bold, format!("This session: {}", cost::phrase(&snapshot.totals))),
+        lead: Vec::new(),
+        sections: sections.into_iter().filter(|(_, blocks)| !blocks.is_empty()).collect(),
+    };
+    document.text(columns, Style::Plain)
 }
 
 fn document(snapshot: &Snapshot, zone: &TimeZone) -> Document {

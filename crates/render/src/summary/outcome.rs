@@ -4,8 +4,8 @@ use observe_model::snapshot::{AgentRow, Status};
 use observe_model::spend::Spend;
 use observe_model::text::{count, counted, duration};
 
-use super::members::Member;
 use super::{Batch, Block};
+use crate::members::Member;
 use crate::words::local_time;
 use crate::{Line, Tone, cost, paths, status};
 

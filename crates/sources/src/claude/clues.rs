@@ -19,6 +19,7 @@ pub fn find(type_name: &str, payload: impl FnOnce() -> Option<String>) -> Option
             |message| Vec::from_iter(truncation(&message.data.object("event").object("delta")))
         }
         Kind::Result => |message| Vec::from_iter(limit(&message.data).map(Clue::Limit)),
+        Kind::TurnLimit => |_| vec![Clue::Limit(SessionEndReason::MaxIterations)],
         _ => return None,
     };
     Some(read(&Message::parse(kind_of(type_name)?, &payload()?, None)))

@@ -49,6 +49,10 @@ enum Compaction {
 }
 
 impl Conversation {
+    pub fn is_wrapped(&self) -> bool {
+        self.is_wrapped
+    }
+
     pub fn is_at_work(&self) -> bool {
         matches!(self.phase, Phase::Prompted | Phase::Working) || !self.subagents.is_empty()
     }
@@ -90,6 +94,7 @@ impl Conversation {
                     lose_a_call(out);
                 }
             }
+            Kind::TurnLimit => self.end_work(&agent, false, out),
             Kind::TaskStart if is_subagent_task(message) => self.start_subagent(message, pricing.ts, out),
             Kind::TaskEnd | Kind::BackgroundTasks => self.end_tasks(message, out),
             Kind::State if !self.is_wrapped && data.is("state", "requires_action") => {
@@ -100,6 +105,9 @@ impl Conversation {
             }
             Kind::QueryEnd => {
                 let has_died = data.is("reason", "failed") && self.phase != Phase::Prompted;
+                // `/clear` looks like a prompt, and ends its session without a result.
+                let is_cleared = data.is("reason", "done") && self.phase == Phase::Prompted;
+                out.extend(is_cleared.then_some(Implied::Idle { aborted: false }));
                 out.push(if has_died { Implied::RuntimeLost } else { Implied::Shutdown });
                 *self = Self { phase: Phase::Closed, ..Self::default() };
             }

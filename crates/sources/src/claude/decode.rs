@@ -118,6 +118,12 @@ fn stated_events(message: &Message, blocks: Vec<Facts>) -> Vec<Event> {
         }
         Kind::User => return tools::ends(message, blocks).collect(),
         Kind::Result => return failure(message).into_iter().collect(),
+        Kind::TurnLimit => {
+            let turns = data.object("attachment").count("maxTurns").map(|turns| format!(" ({turns})"));
+            let limit =
+                Obstacle::Limit(format!("Reached maximum number of turns{}", turns.unwrap_or_default()));
+            Event::Error { message: limit.reason(), scope: ErrorScope::Prompt }
+        }
         Kind::Status if data.is("compact_result", "failed") => compaction(false, data),
         Kind::Compacted => compaction(
             true,

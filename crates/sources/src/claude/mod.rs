@@ -114,8 +114,12 @@ impl Decoder for ClaudeDecoder {
         if self.sessions.len() > MAX_SESSIONS {
             self.sessions.retain(|_, conversation| conversation.is_at_work());
         }
-        let conversation =
-            self.sessions.entry(line.session.as_deref().unwrap_or_default().into()).or_default();
+        // A host may record several queries under one id of its own, and at once. Each has its own totals.
+        let given = line.session.as_deref().unwrap_or_default();
+        let is_wrapped = self.sessions.get(given).is_some_and(Conversation::is_wrapped);
+        let own = message.data.string("session_id").filter(|own| !is_wrapped && own != given);
+        let key = own.map_or_else(|| given.into(), |own| format!("{given}\n{own}"));
+        let conversation = self.sessions.entry(key).or_default();
         let pricing = Pricing { pricer: &self.pricer, route: &Route::through(NAMES.seller), ts };
         let implied = conversation.follow(&message, line.id.as_deref(), pricing);
         Some(Facts { implied, blocks: tools::facts(&message, salt), ..Facts::default() })

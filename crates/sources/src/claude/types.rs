@@ -42,6 +42,8 @@ pub enum Kind {
     CostState,
     /// The totals that a fork begins with.
     Baseline,
+    /// `maxTurns` has cut the work off.
+    TurnLimit,
     Other,
 }
 
@@ -106,6 +108,7 @@ const TYPES: &[Row] = &[
     ("claude.permission_answered", Kind::PermissionAnswer, "# requestId"),
     ("claude.usage", Kind::Poll, "session.# session.model_usage.*.# session.model_usage.*.costBasis"),
     ("claude.cost-state", Kind::CostState, "# modelUsage.*.#"),
+    ("claude.max_turns_reached", Kind::TurnLimit, concat!(sender!(), "attachment.#")),
     ("claude.baseline", Kind::Baseline, "# modelUsage.*.#"),
 ];
 

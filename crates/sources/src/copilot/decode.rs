@@ -211,6 +211,7 @@ fn usage_event(kind: Kind, data: &Fields, facts: &Facts, ts: i64) -> Event {
     let fields = if durable { &data.object("usage") } else { data };
     priced(Kind::Usage, fields, facts).map_or(Event::Other, |call| {
         Event::Usage(Box::new(Usage {
+            is_last: fields.is("finishReason", "stop"),
             call,
             durable,
             call_id: fields.name("apiCallId"),

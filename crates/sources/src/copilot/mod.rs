@@ -2,8 +2,10 @@
 //!
 //! `types.rs` is the table of event types, and the place to start. `decode.rs` turns each into an event, with help
 //! from the files for usage, tools, outcomes and extensions. The runtime's transcripts lack its ephemeral events,
-//! which `inference/` makes up for, and `files/` knows where they lie. The JS half is `lib/sources/copilot/`.
+//! which `inference/` makes up for, and `files/` knows where they lie. `cli.rs` has what the CLI
+//! needs in order to run us itself. The JS half is `lib/sources/copilot/`.
 
+pub mod cli;
 mod clues;
 mod decode;
 mod decoder;
@@ -43,6 +45,7 @@ const NAMES: Names = Names {
         ("outcome", "success"),
         ("outcome", "error"),
         ("outcome", "blocked"),
+        ("finishReason", "stop"),
         ("shutdownType", "error"),
         ("aiCreditsStatus", "partial"),
         ("warningType", "session_limits"),

@@ -91,8 +91,17 @@ impl Kind {
     }
 
     fn is_urgent(self) -> bool {
-        use Kind::{CompactionEnd, Outcome, Prompt, Shutdown, Usage, UsageRecord};
-        matches!(self, Prompt | Usage | UsageRecord | CompactionEnd | Outcome(OutcomeKind::Error) | Shutdown)
+        use Kind::{CompactionEnd, Outcome, Prompt, Shutdown, SubagentStart, Usage, UsageRecord};
+        matches!(
+            self,
+            Prompt
+                | SubagentStart
+                | Usage
+                | UsageRecord
+                | CompactionEnd
+                | Outcome(OutcomeKind::Error)
+                | Shutdown
+        )
     }
 
     fn signal(self) -> Option<Signal> {
@@ -116,7 +125,7 @@ const TYPES: &[Row] = &[
     ("session.model_change", Kind::ModelChange, &[], "newModel previousModel"),
     ("session.usage_info", Kind::Context, &[], "#"),
     ("session.usage_record", Kind::UsageRecord, &[], "usage.# usage.model usage.modelProvider usage.providerType \
-        usage.byokKind usage.aiCreditsStatus usage.apiCallId usage.parentToolCallId usage.copilotUsage.#"),
+        usage.byokKind usage.aiCreditsStatus usage.apiCallId usage.finishReason usage.parentToolCallId usage.copilotUsage.#"),
     ("session.usage_checkpoint", Kind::Checkpoint, &[], "#"),
     ("session.task_complete", Kind::Outcome(OutcomeKind::TaskEnd), &[], "# outcome blocker.reason"),
     ("session.warning", Kind::Outcome(OutcomeKind::Warning), &[], "warningType originatingMessageId"),

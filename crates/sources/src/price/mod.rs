@@ -1,14 +1,17 @@
 //! The price of one call: the credits billed, else the user's rates, else the bundled price list.
 
 mod list;
+mod memo;
 mod route;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use observe_config::{HostPrices, Rate, Settings};
 use observe_model::usage::{Call, Money, Price, PriceSource, Tokens};
 
 pub use self::list::load_price_list;
+pub use self::memo::PriceMemo;
 pub use self::route::{Route, Routes, Sender};
 
 #[derive(Clone, Debug, Default)]
@@ -17,6 +20,7 @@ pub struct Pricer {
     pub sdk_cost_is_usd: bool,
     /// The host's own prices, where those of the config file may not go below them.
     floor: Option<Box<Pricer>>,
+    memo: Option<Arc<PriceMemo>>,
 }
 
 /// All that a price depends on besides the call.
@@ -36,9 +40,19 @@ impl Pricing<'_> {
 impl Pricer {
     pub fn new(settings: &Settings) -> Self {
         let floor = (settings.price_floor.clone()).map(|HostPrices { rates, sdk_cost_is_usd }| {
-            Box::new(Self { rates, sdk_cost_is_usd, floor: None })
+            Box::new(Self { rates, sdk_cost_is_usd, ..Self::default() })
         });
-        Self { rates: settings.rates.clone(), sdk_cost_is_usd: settings.sdk_cost_is_usd, floor }
+        Self { rates: settings.rates.clone(), sdk_cost_is_usd: settings.sdk_cost_is_usd, floor, memo: None }
+    }
+
+    pub fn remember_in(&mut self, memo: &Arc<PriceMemo>) {
+        self.memo = Some(Arc::clone(memo));
+        self.floor.iter_mut().for_each(|floor| floor.remember_in(memo));
+    }
+
+    fn list_price(&self, model: &str, call: &Call, vendor: &str, ts: i64) -> Option<Money> {
+        let look_up = || list::price(model, call, vendor, ts);
+        self.memo.as_ref().map_or_else(look_up, |memo| memo.price(&(model, call, vendor, ts), look_up))
     }
 
     /// The first use of the price list takes tens of milliseconds, so never call this on the JS thread.
@@ -59,8 +73,9 @@ impl Pricer {
             let selected = route.selected_model.as_deref().filter(|_| call.own_provider == Some(true));
             call.model.as_deref().into_iter().chain(selected).find_map(|model| {
                 let rated = self.rates.get(model).map(|rate| at_rate(rate, call.tokens));
-                (rated.map(from(PriceSource::Rates)))
-                    .or_else(|| list::price(model, &call, route.vendor, ts).map(from(PriceSource::PriceList)))
+                (rated.map(from(PriceSource::Rates))).or_else(|| {
+                    self.list_price(model, &call, route.vendor, ts).map(from(PriceSource::PriceList))
+                })
             })
         };
         (call.billed.map(from(PriceSource::Credits)))

@@ -25,12 +25,17 @@ class Interrupter {
   async interrupt(sparedTasks) {
     this.#timer ??= setTimeout(this.#onUnanswered, ANSWER_LIMIT_MS).unref()
     try {
-      const stops = sparedTasks.map(async (id) => this.#query.stopTask(id))
+      const stops = sparedTasks.map((id) => this.stopTask(id))
       await Promise.all([Promise.allSettled(stops), this.#query.interrupt()])
       this.cancel()
     } catch {
       // A query that is just ending refuses too, so the timer decides: the query's end cancels it.
     }
+  }
+
+  /** @param {string} id */
+  async stopTask(id) {
+    await this.#query.stopTask(id)
   }
 
   cancel() {

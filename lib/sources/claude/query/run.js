@@ -95,6 +95,21 @@ class Run {
     this.#totals?.ask()
   }
 
+  /** Does nothing unless that sub-agent is at work in this query. @param {string} wanted its id as the engine has it */
+  stopSubagent(wanted) {
+    const { sink } = this.#claude
+    const id = [...this.#subagents.running.keys()].find((each) => sink.loggedId(each) === wanted)
+    if (id === undefined) return
+    this.#interrupter?.stopTask(id).catch((error) => {
+      // It also fails for a sub-agent that has just ended.
+      if (this.#hasEnded || !this.#subagents.running.has(id)) return
+      sink.warn(
+        'budget_unenforced',
+        `A sub-agent of ${this.agent} is over budget and can't be aborted: ${describe(error)}`,
+      )
+    })
+  }
+
   finished() {
     this.#end('done')
   }

@@ -3,6 +3,7 @@
 //! ```text
 //! projects/<the working folder, dashed>/<session>.jsonl
 //!                                      /<session>/subagents/agent-<id>.jsonl, with an agent-<id>.meta.json
+//!                                      /agent-<id>.jsonl, where version 2.0 has sub-agents
 //! sessions/<pid>.json                  while that process runs
 //! ```
 
@@ -35,7 +36,7 @@ impl Files for Projects {
         let file = |log: PathBuf| {
             let about = fs::metadata(&log).ok().filter(|about| about.is_file() && about.len() > 0)?;
             Some(TranscriptFile {
-                id: stem(&log)?.into(),
+                id: stem(&log).filter(|_| !is_subagents(&log))?.into(),
                 modified: about.modified().ok()?,
                 bytes: about.len(),
                 log,
@@ -46,12 +47,7 @@ impl Files for Projects {
     }
 
     fn has_worked_in(&self, log: &Path, wanted: &dyn Fn(&Place) -> bool) -> bool {
-        let mut dir = None;
-        each_line(log, |line| {
-            dir = Fields::parse(line, None).string("cwd").map(String::from);
-            if dir.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        dir.is_some_and(|dir| wanted(&Place { dir, repository: None }))
+        first_value(log, "cwd").is_some_and(|dir| wanted(&Place { dir, repository: None }))
     }
 
     fn transcript_in(&self, folder: &Path) -> Option<PathBuf> {
@@ -78,8 +74,14 @@ impl Files for Projects {
         // A transcript may have been compressed where it lay.
         let id = log.file_name().and_then(|name| name.to_str()?.split_once(".jsonl")).map(|(id, _)| id);
         let mut found = Vec::new();
-        if let Some(id) = id {
+        if let Some(id) = id.filter(|_| log.is_file()) {
             find_subagents(&log.with_file_name(id).join("subagents"), SUBAGENT_DEPTH, &mut found);
+            if first_value(log, "version").is_some_and(|version| version.starts_with("2.0.")) {
+                let beside = log.parent().into_iter().flat_map(entries).filter(|path| is_subagents(path));
+                found.extend(
+                    beside.filter(|path| first_value(path, "sessionId").is_some_and(|owner| owner == id)),
+                );
+            }
         }
         found.sort();
         found
@@ -88,12 +90,26 @@ impl Files for Projects {
 
 fn find_subagents(folder: &Path, depth: u32, found: &mut Vec<PathBuf>) {
     for path in entries(folder) {
-        if stem(&path).is_some_and(|name| name.starts_with("agent-")) && path.is_file() {
+        if is_subagents(&path) {
             found.push(path);
         } else if depth > 1 && path.is_dir() {
             find_subagents(&path, depth - 1, found);
         }
     }
+}
+
+fn is_subagents(path: &Path) -> bool {
+    stem(path).is_some_and(|name| name.starts_with("agent-")) && path.is_file()
+}
+
+/// From the first row that has this key.
+fn first_value(log: &Path, key: &str) -> Option<String> {
+    let mut value = None;
+    each_line(log, |line| {
+        value = Fields::parse(line, None).string(key).map(String::from);
+        if value.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    value
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

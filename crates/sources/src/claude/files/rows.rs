@@ -104,6 +104,9 @@ impl Translator for Rows {
         let row = Fields::parse(line.text, None);
         let type_name = match &*line.type_name {
             "system" => format!("{PREFIX}system.{}", row.string("subtype").unwrap_or_default()),
+            "attachment" if row.object("attachment").is("type", "max_turns_reached") => {
+                format!("{PREFIX}max_turns_reached")
+            }
             "api-request" => format!("{PREFIX}request"),
             other => format!("{PREFIX}{other}"),
         };

@@ -19,7 +19,7 @@ use super::transcript;
 use crate::{Files, FindSurroundings, Place, Presence, Rules, Surroundings, TranscriptFile};
 
 const SESSIONS: &str = "session-state";
-const EVENTS: &str = "events.jsonl";
+pub const EVENTS: &str = "events.jsonl";
 /// What the runtime notes of a session beside its log.
 const NOTES: &str = "workspace.yaml";
 /// A longer first line is no start of a session.

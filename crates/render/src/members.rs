@@ -1,4 +1,5 @@
 //! Groups the agents' rows by name. A *member* is all the rows of one name, such as a sub-agent spawned three times.
+//! Letter case makes no difference.
 
 use foldhash::HashMap;
 use observe_model::metrics::Metrics;
@@ -18,7 +19,7 @@ impl<'a> Member<'a> {
         let mut members: Vec<Self> = Vec::new();
         let mut places = HashMap::default();
         for row in agents {
-            let place = *places.entry(&row.agent_name).or_insert_with(|| {
+            let place = *places.entry(row.agent_name.to_lowercase()).or_insert_with(|| {
                 members.push(Self { rows: Vec::new() });
                 members.len() - 1
             });
