@@ -4,6 +4,8 @@ import type {
   Diagnostic,
   Emission,
   EngineOptions,
+  Report,
+  ReportKey,
   RetentionOptions,
   Snapshot,
   Summary,
@@ -19,6 +21,7 @@ export type {
   Diagnostic,
   Emission,
   Metrics,
+  Report,
   SessionRow,
   Snapshot,
   Summary,
@@ -202,6 +205,28 @@ export function replay(log: LogPath, options?: ReplayOptions): AsyncGenerator<Lo
 
 /** Gives the summary of a log or an archive, even a damaged one. It works off the JS thread. */
 export function summarize(log: LogPath): Promise<Summary>
+
+export interface ReportOptions {
+  /** The log folder. Default: `logs` in the team's `.squad` folder. */
+  dir?: string
+  /** Add the Copilot CLI's own sessions in this repository. */
+  copilot?: boolean
+  /** Add Claude Code's own sessions in this repository. */
+  claude?: boolean
+  /** Take those sessions from every repository. */
+  all?: boolean
+  /** What the rows are by. Default: `day`. */
+  by?: ReportKey | ReadonlyArray<ReportKey>
+  /** An age such as `7d`, or a local day such as `2026-11-02`, which is included. */
+  since?: string
+  until?: string
+  /** Set the period beside the one before it. Without `since`, the period is seven days. */
+  compare?: boolean
+  signal?: Signal
+}
+
+/** Adds up many runs, and finds what was wasted. It works off the JS thread. */
+export function report(options?: ReportOptions): Promise<Report>
 
 export interface CleanupOptions extends RetentionOptions {
   /** The log folder. Default: `logs` in the team's `.squad` folder. */

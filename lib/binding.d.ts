@@ -74,6 +74,9 @@ export declare function replay(path: string, options: string, withSnapshots: boo
 /** The status line for the CLI's `input`. */
 export declare function statusLine(input: string, host: string): string
 
+/** Its one item is the report, as JSON. */
+export declare function report(options: string, host: string, bell: () => void): Work
+
 /** Its one item is the summary, as JSON. */
 export declare function summarize(path: string, host: string, bell: () => void): Work
 

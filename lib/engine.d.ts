@@ -5,6 +5,8 @@
  */
 export type AgentBudgetOptions = { perAgentUsd?: number, perAgentTokens?: number, warnAt?: number, action?: BudgetAction, };
 
+export type AgentChange = { agent: string, before: Effort, after: Effort, };
+
 export type AgentRow = {
 /**
  * For a sub-agent, the name that its task was given.
@@ -235,6 +237,8 @@ export type Capture = "metadata" | "standard" | "full";
 
 export type Cause = "permission" | "user_input" | "tool" | "model" | "retry" | "compaction" | "loop" | "working" | "silent";
 
+export type Change = { before: Effort, after: Effort, };
+
 /**
  * One change to one file.
  */
@@ -452,6 +456,12 @@ observed: number,
  */
 reported: number, };
 
+export type Effort = { estimatedCost: number | null, costSource: CostSource, apiCalls: number,
+/**
+ * A task is a prompt from outside, or for a member the work that it is given.
+ */
+tasks: number, costPerTask: number | null, failures: number, };
+
 /**
  * One report about a build. `type` tells the twelve categories apart.
  */
@@ -614,6 +624,36 @@ export type FileStep = "file_created" | "file_modified" | "file_deleted" | "file
 
 export type FinalProgress = { completed: number, total: number, };
 
+export type Finding = { kind: WasteKind,
+/**
+ * Who caused it, the costliest first.
+ */
+agents: Array<string>, usd: number,
+/**
+ * `billed` if it rests on billed rates alone, and otherwise `estimated`.
+ */
+costSource: CostSource,
+/**
+ * The evidence, and what to do.
+ */
+message: string,
+/**
+ * The command or the file, where the log has it.
+ */
+subject: string | null,
+/**
+ * The calls that paid for it.
+ */
+calls: number,
+/**
+ * How often the step was run, or the result was read.
+ */
+times: number,
+/**
+ * The tokens that missed the cache, or those of the largest result.
+ */
+tokens: number, sessions: Array<string>, };
+
 /**
  * A repository was made, or committed to.
  */
@@ -674,6 +714,23 @@ name: string, runs: number, failures: number, totalMs: number, };
  * A name or an id: one line of at most 200 characters, which every capture mode keeps.
  */
 export type Identifier = string;
+
+/**
+ * The input tokens, by what they were. The parts add up to all of the input.
+ */
+export type InputSplit = { systemPrompt: number, toolDefinitions: number,
+/**
+ * Those two together, where the runtime doesn't count the definitions.
+ */
+systemAndTools: number, toolResults: number,
+/**
+ * Prompts and answers.
+ */
+conversation: number,
+/**
+ * What the logs don't tell, as for a conversation whose start they lack.
+ */
+unknown: number, };
 
 /**
  * A session that was at work when its runtime or its coordinator went away, and has not been prompted since.
@@ -872,6 +929,28 @@ export type Repeats = { count: number,
  * USD.
  */
 cost: number | null, };
+
+export type Report = { total: Metrics,
+/**
+ * In the order of time if they are by a time, and otherwise the costliest first.
+ */
+rows: Array<ReportRow>,
+/**
+ * The findings that would save the most, the largest first. No dollar is in two of them.
+ */
+waste: Array<Finding>, input: InputSplit,
+/**
+ * The files that could not be read, each with the reason. With any, the total is a lower bound.
+ */
+unreadable: Array<string>, comparison?: Comparison, };
+
+export type ReportKey = "day" | "week" | "month" | "agent" | "model" | "branch" | "repository" | "session";
+
+/**
+ * It has each key that was asked for. A day is `YYYY-MM-DD`, a week the day of its Monday, and a month `YYYY-MM`. A
+ * branch or a repository that is unknown is null.
+ */
+export type ReportRow = Metrics & { [key in 'day' | 'week' | 'month' | 'agent' | 'model' | 'session']?: string } & { [key in 'branch' | 'repository']?: string | null };
 
 export type RetentionOptions = {
 /**
@@ -1158,6 +1237,8 @@ export type Warning = {
  * A stable name for the kind of trouble, such as `cost_unavailable` or `log_unwritable`.
  */
 code: string, message: string, };
+
+export type WasteKind = "cache_miss" | "loop" | "large_result" | "shared_file";
 
 export type WebhookKind = "diagnostic" | "budget" | "emission" | "summary";
 

@@ -28,6 +28,17 @@ async function cleanup(options = {}) {
   )
 }
 
+/** @type {typeof import('../index.js').report} */
+async function report(options = {}) {
+  checkOptions(options)
+  const { signal, by, ...rest } = options
+  const question = { ...rest, by: by === undefined ? undefined : [by].flat() }
+  return result(
+    (binding, bell) => binding.report(optionsJson(question), hostJson(), bell),
+    checkedSignal(signal),
+  )
+}
+
 /** @type {typeof import('../index.js').emissions} */
 async function* emissions(log, options = {}) {
   checkOptions(options)
@@ -88,4 +99,4 @@ async function result(start, signal) {
   return JSON.parse(last)
 }
 
-module.exports = { cleanup, emissions, replay, summarize }
+module.exports = { cleanup, emissions, replay, report, summarize }

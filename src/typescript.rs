@@ -46,6 +46,8 @@ fn the_published_types_are_those_of_the_engine() {
     types.visit::<BudgetEvent>();
     types.visit::<Emission>();
     types.visit::<Metrics>();
+    types.visit::<observe_model::report::Key>();
+    types.visit::<observe_model::report::Report>();
     types.visit::<Snapshot>();
     types.visit::<Summary>();
     types.visit::<observe_store::retention::CleanupReport>();

@@ -50,6 +50,7 @@ describe('the README', () => {
 
   const shows = {
     summary: /Ripley.*\$0\.0200/,
+    report: /Ripley.*\$0\.0200/,
     timeline: /Ripley.*▇/,
     replay: /Ripley.*completed/,
     list: /Total: \$0\.0200/,

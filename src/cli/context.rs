@@ -37,6 +37,8 @@ pub struct Context<'a> {
     pub folder: Folder,
     /// Set by a source's flag. Commands then read the runtime's transcripts instead of the log folder.
     pub transcripts: Option<Transcripts>,
+    /// Those of each source whose flag was given. Only `report` takes several.
+    pub all_transcripts: Vec<Transcripts>,
     pub program: Program,
     pub outlet: &'a Outlet,
     terminal: Terminal,
@@ -51,6 +53,7 @@ impl<'a> Context<'a> {
         let context = Self {
             folder: Folder::of(&settings),
             transcripts: None,
+            all_transcripts: Vec::new(),
             program: Program::default(),
             settings,
             rules,

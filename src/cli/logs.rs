@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use observe_config::absolute;
 use observe_model::snapshot::Summary;
-use observe_model::text::counted;
+use observe_model::text::{counted, short_id};
 use observe_reducer::State;
 use observe_sources::{log_at, reads_payload};
 use observe_store::batch_id::BatchId;
@@ -84,7 +84,7 @@ impl Context<'_> {
     /// sequel, the sequel's log is chosen.
     fn named_log(&self, name: &str) -> Outcome<PathBuf> {
         let path = log_at(absolute(&self.settings.host.cwd, name));
-        let id = BatchId::parse(name);
+        let id = BatchId::parse(name).map(|id| self.completed(id));
         let mut candidates =
             vec![path.clone(), path.with_added_extension("zst"), path.with_added_extension("gz")];
         if let Ok(id) = &id {
@@ -107,6 +107,14 @@ impl Context<'_> {
         }
     }
 
+    /// The id of the one batch whose id `list` shortens to this; otherwise the same.
+    fn completed(&self, id: BatchId) -> BatchId {
+        let given = id.to_string();
+        let ids = self.folder.batches().into_iter().flatten().map(|batch| batch.id);
+        let mut found: Vec<_> = ids.filter(|other| short_id(&other.to_string()) == given).collect();
+        found.pop().filter(|_| found.is_empty()).unwrap_or(id)
+    }
+
     /// Parses only the payloads that the reducer reads.
     pub fn open(&self, log: &Log) -> Outcome<Reading> {
         Ok(Reading::new(log.scanner(Access::Map)?.skim(reads_payload), &self.rules, log.path()))
@@ -121,6 +129,11 @@ impl Context<'_> {
     pub fn summarize(&self, log: &Log) -> Outcome<(Summary, State)> {
         let mut reading = self.open(log)?;
         let summary = reading.summarize(self.go_on())?;
+        self.note_doubts(log, &reading, &summary)?;
+        Ok((summary, reading.state))
+    }
+
+    pub fn note_doubts(&self, log: &Log, reading: &Reading, summary: &Summary) -> Outcome {
         self.note_read_problems(&reading.records)?;
         if summary.snapshot.started_at.is_none() {
             self.note(&format!("{}: it holds no record", log.name()))?;
@@ -129,7 +142,7 @@ impl Context<'_> {
             let calls = counted(summary.snapshot.health.invalid_usage, "call");
             self.note(&format!("{}: a token count is not a whole number in {calls}", log.name()))?;
         }
-        Ok((summary, reading.state))
+        Ok(())
     }
 
     /// Call it once a log has been followed to its end. Fails if the log was deleted while its run was still going.
@@ -144,12 +157,7 @@ impl Context<'_> {
 
     /// Notes on standard error what could not be read as it stood, such as damaged lines. Call it after reading.
     pub fn note_read_problems(&self, records: &Records) -> Outcome {
-        records.note().into_iter().try_for_each(|note| self.note(note))?;
-        if let Some(unit) = records.scanner.other_unit {
-            self.note(&format!("{}: `ts` seems to be in {unit}, and is read so", records.scanner.name))?;
-        }
-        let mut damaged = records.scanners().filter(|scanner| scanner.skipped().count > 0);
-        damaged.try_for_each(|scanner| self.note(&format!("{}: {}", scanner.name, scanner.skipped())))
+        records.problems().iter().try_for_each(|problem| self.note(problem))
     }
 }
 

@@ -11,16 +11,17 @@ mod install;
 mod list;
 mod logs;
 mod replay;
+mod report;
 mod send;
 mod status;
 pub mod statusline;
 mod summary;
 mod timeline;
-mod transcripts;
+pub mod transcripts;
 mod watch;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use observe_config::{Host, Options, Settings};
+use observe_config::Host;
 
 use self::context::Context;
 pub use self::context::Terminal;
@@ -48,6 +49,7 @@ Examples:
   squad-observe summary                  What went wrong in the last run, and what it cost
   squad-observe summary --max-cost 5     Fail a CI job that spent more than $5
   squad-observe list --since 7d          The last week's batches, and their total
+  squad-observe report --by agent        What each member cost, and what was wasted
   squad-observe watch                    The live table of a run in another terminal
   squad-observe watch --copilot          The same for the Copilot CLI, by team member
   squad-observe status --claude --watch  A build on Claude: its progress, time left and cost
@@ -59,6 +61,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for faile
 enum Command {
     Summary(summary::Args),
     List(list::Args),
+    Report(report::Args),
     Watch(watch::Args),
     Replay(replay::Args),
     Timeline(timeline::Args),
@@ -75,6 +78,7 @@ impl Command {
         match self {
             Self::Summary(args) => summary::run(&args, context),
             Self::List(args) => list::run(&args, context),
+            Self::Report(args) => report::run(&args, context),
             Self::Watch(args) => watch::run(&args, context),
             Self::Replay(args) => replay::run(&args, context),
             Self::Timeline(args) => timeline::run(&args, context),
@@ -134,13 +138,12 @@ pub fn run(
             return outlet.send("exit", error.exit_code().to_string());
         }
     };
-    let outcome = transcripts::asked(&given, &host).and_then(|transcripts| {
-        let settings = match &transcripts {
-            Some(asked) => Settings::for_runtime(&asked.source.names().home(&host)?, host),
-            None => Settings::resolve(Options { dir: cli.dir, ..Options::default() }, host),
-        };
+    let is_report = matches!(cli.command, Command::Report(_));
+    let outcome = transcripts::asked(&given, &host, is_report).and_then(|all_transcripts| {
+        let settings = transcripts::settings(all_transcripts.first(), cli.dir, host);
         let mut context = Context::new(settings.map_err(Stop::Usage)?, terminal, outlet)?;
-        (context.transcripts, context.program) = (transcripts, program);
+        context.transcripts = all_transcripts.first().cloned();
+        (context.all_transcripts, context.program) = (all_transcripts, program);
         cli.command.run(&context)
     });
     let (code, message) = match outcome {

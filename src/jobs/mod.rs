@@ -4,6 +4,8 @@
 pub mod bookmark;
 pub mod cleanup;
 pub mod follow;
+pub mod parallel;
 pub mod replay;
+pub mod report;
 pub mod transcript_build;
 pub mod work;

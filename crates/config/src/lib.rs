@@ -23,6 +23,7 @@ pub mod export;
 pub mod file;
 pub mod git;
 pub mod options;
+pub mod period;
 pub mod team;
 pub mod units;
 

@@ -23,6 +23,7 @@ pub mod metrics;
 pub mod output;
 pub mod own;
 pub mod record;
+pub mod report;
 pub mod settlement;
 pub mod snapshot;
 pub mod spend;

@@ -1,5 +1,6 @@
 //! Many batches in brief: what `list --json` prints.
 
+use observe_config::period::Period;
 use serde::Serialize;
 
 use super::metrics::CostSource;
@@ -25,6 +26,12 @@ pub struct BatchRow {
     pub started_at: Option<i64>,
     pub elapsed_ms: Option<u64>,
     pub agent_names: Vec<String>,
+    /// The names of those that ended with a failure.
+    pub failed_agents: Vec<String>,
+    /// Those of its latest session. Where the runtime names no repository, it is the name of the working folder.
+    pub repository: Option<String>,
+    pub branch: Option<String>,
+    pub first_prompt: Option<String>,
     /// With `--since`, this and the cost are those of the period.
     pub api_calls: Option<u64>,
     pub estimated_cost: Option<f64>,
@@ -74,10 +81,12 @@ impl BatchRow {
         Self { api_calls: Some(calls), estimated_cost: cost.map(Money::usd), cost_source: source, ..self }
     }
 
-    /// For a batch of which only the summary is left: its spend from `cutoff` on, estimated from its time.
-    pub fn share_since(self, cutoff: i64) -> Self {
-        let (began, took) = (self.started_at.unwrap_or(cutoff), self.elapsed_ms.unwrap_or(0).max(1));
-        let share = 1.0 - (cutoff - began) as f64 / took as f64;
+    /// For a batch of which only the summary is left: its spend within `period`, estimated from its time.
+    pub fn share_in(self, period: Period) -> Self {
+        let (began, took) = (self.started_at.unwrap_or(period.since), self.elapsed_ms.unwrap_or(0).max(1));
+        let within =
+            period.until.min(began.saturating_add_unsigned(took)).saturating_sub(period.since.max(began));
+        let share = within as f64 / took as f64;
         if share <= 0.0 {
             return self.with_spend(Spend::default());
         }

@@ -8,7 +8,8 @@ use super::budget::BudgetEvent;
 use super::snapshot::Diagnostic;
 use crate::emission::Emission;
 use crate::own::{Subagent, Warning};
-use crate::usage::Charge;
+use crate::record::ToolClass;
+use crate::usage::{Charge, TokenRates};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Output {
@@ -74,6 +75,41 @@ pub struct Span {
     pub ending: Ending,
     /// Every token and cent of the batch is on exactly one span.
     pub charge: Option<Charge>,
+    pub content: Content,
+}
+
+/// What a step took from its agent's conversation, or added to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Content {
+    #[default]
+    None,
+    Call(CallContent),
+    Result {
+        bytes: Option<u64>,
+        /// Equal for equal tool calls.
+        call: Option<u64>,
+        /// Equal for equal outcomes.
+        outcome: Option<u64>,
+        class: ToolClass,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CallContent {
+    /// A hash of the provider's id for the call.
+    pub id: Option<u64>,
+    pub rates: Option<TokenRates>,
+    pub tool_tokens: Option<u64>,
+    pub lead: Lead,
+}
+
+/// What has led up to a call since the agent's previous one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lead {
+    /// Whether the conversation began, so that the call's input has no earlier turn.
+    pub is_opening: bool,
+    /// The size of the prompts from outside, if there were any.
+    pub prompt_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

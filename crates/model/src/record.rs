@@ -8,7 +8,7 @@ use super::extension::{DeniedBy, Extension, McpTool};
 use super::inference::Inference;
 use super::own::Own;
 use super::settlement::Settlement;
-use super::usage::{Call, Counted, Money, Price, Totals};
+use super::usage::{Call, Counted, Money, Price, TokenRates, Totals};
 
 /// One thing that happened. A line of a log gives at least one record, and a message that holds several things gives
 /// one for each.
@@ -82,6 +82,8 @@ pub enum Event {
     Prompt {
         text: Option<String>,
         automatic: bool,
+        /// The size of its whole text.
+        bytes: u64,
     },
     /// The agent needs nothing more for its next turn, whose start may be reported only along with the answer.
     TurnDue,
@@ -174,6 +176,15 @@ pub struct Workspace {
     pub branch: Option<String>,
 }
 
+impl Workspace {
+    /// The repository, or else the name of the working folder.
+    pub fn project(&self) -> Option<&str> {
+        self.repository
+            .as_deref()
+            .or_else(|| self.cwd.as_deref()?.rsplit(['/', '\\']).find(|name| !name.is_empty()))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallOutcome {
     Success,
@@ -191,6 +202,10 @@ pub struct Usage {
     pub prompt_limit: Option<u64>,
     /// Whether the answer is known to ask for no tool, so that it ends the agent's work.
     pub is_last: bool,
+    /// The rates at which it was billed.
+    pub rates: Option<TokenRates>,
+    /// How much of its input was the definitions of tools.
+    pub tool_tokens: Option<u64>,
     pub quota: Option<Quota>,
 }
 
@@ -315,6 +330,8 @@ pub struct ToolStart {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolEnd {
+    /// The size of the whole text that the model was given.
+    pub bytes: Option<u64>,
     pub call_id: String,
     pub success: bool,
     pub error: Option<String>,

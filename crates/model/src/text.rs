@@ -60,6 +60,12 @@ pub fn usd(amount: f64) -> String {
     format!("${amount:.decimals$}")
 }
 
+/// The start of an id that was generated as a UUID, which is enough to tell sessions apart. Any other id is kept whole.
+pub fn short_id(id: &str) -> &str {
+    let is_generated = id.len() == 36 && id.as_bytes()[8] == b'-';
+    if is_generated { &id[..8] } else { id }
+}
+
 /// `812 B`, `4.2 KB`, `1.3 GB`, in powers of 1000.
 pub fn bytes(number: u64) -> String {
     let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "KB")];

@@ -84,6 +84,28 @@ impl Tokens {
     }
 }
 
+/// What one token costs, in the units of [`Money`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TokenRates {
+    pub input: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub output: f64,
+}
+
+impl TokenRates {
+    pub fn cost_of(self, tokens: Tokens) -> f64 {
+        let fresh = tokens.input.saturating_sub(tokens.cache_read + tokens.cache_write);
+        let parts = [
+            (fresh, self.input),
+            (tokens.cache_read, self.cache_read),
+            (tokens.cache_write, self.cache_write),
+            (tokens.output, self.output),
+        ];
+        parts.iter().map(|(count, rate)| *count as f64 * rate).sum()
+    }
+}
+
 /// One successful model call, as its usage event reports it.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a separate field of the event")]
@@ -213,13 +235,16 @@ pub struct Charge {
     /// The runtime's totals may lack it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aside: bool,
+    /// When its call was made, for one that is booked long after that.
+    #[serde(skip)]
+    pub made_at: Option<i64>,
     pub tally: Tally,
 }
 
 impl Charge {
     /// For calls of the conversation itself.
     pub fn new(model: &str, tally: Tally) -> Self {
-        Self { model: model.into(), compaction: false, aside: false, tally }
+        Self { model: model.into(), compaction: false, aside: false, made_at: None, tally }
     }
 }
 

@@ -16,6 +16,7 @@
 #![cfg_attr(test, allow(unused_crate_dependencies, reason = "the dev-dependencies are for `tests/`"))]
 
 mod agent;
+pub mod audit;
 mod bounded;
 mod budget;
 pub mod build;
@@ -29,6 +30,7 @@ mod lifecycle;
 mod own;
 pub mod period;
 mod rate;
+pub mod report;
 mod seen;
 mod session;
 pub mod steps;
@@ -91,6 +93,7 @@ pub struct State {
     diagnostics: Diagnostics,
     warnings: Warnings,
     costliest_prompts: Vec<PromptRow>,
+    first_prompt: Option<String>,
     quota: Option<Quota>,
     losses: Losses,
     traced: trace::Traced,
@@ -121,6 +124,10 @@ impl State {
 
     pub fn clock(&self) -> Clock {
         self.clock
+    }
+
+    pub fn first_prompt(&self) -> Option<&str> {
+        self.first_prompt.as_deref()
     }
 
     pub fn is_busy(&self) -> bool {
@@ -251,7 +258,8 @@ impl State {
     }
 
     fn apply_event(&mut self, index: usize, sender: usize, event: &Event, at: &mut Moment) {
-        if sender == MAIN && matches!(event, Event::Prompt { automatic: false, .. }) {
+        if let (MAIN, Event::Prompt { text, automatic: false, .. }) = (sender, event) {
+            self.first_prompt = self.first_prompt.take().or_else(|| text.clone());
             view::rank_prompts(&mut self.costliest_prompts, self.sessions[index].prompt_row());
         }
         let is_new_call = self.update(index, at, |session, at| session.apply(sender, event, at));

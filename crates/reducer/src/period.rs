@@ -1,5 +1,6 @@
-//! What a log spent from some moment on: its sum at the end, less its sum at that moment.
+//! What a log spent within a period: its sum at the period's end, less its sum at the period's start.
 
+use observe_config::period::Period;
 use observe_model::metrics::CostSource;
 use observe_model::own::Own;
 use observe_model::record::{Event, Record};
@@ -8,15 +9,15 @@ use observe_model::usage::{Money, Tally};
 
 use super::State;
 
-pub struct Period {
-    since: i64,
-    /// `None` until a record of the period has come.
-    before: Option<Tally>,
+pub struct PeriodSpend {
+    period: Period,
+    /// The sums at the period's start and end. Each is `None` until a later record has come.
+    sums: [Option<Tally>; 2],
 }
 
-impl Period {
-    pub fn since(since: i64) -> Self {
-        Self { since, before: None }
+impl PeriodSpend {
+    pub fn new(period: Period) -> Self {
+        Self { period, sums: [None; 2] }
     }
 
     /// Call it before each record is applied, and with `None` at the end of the log.
@@ -27,16 +28,25 @@ impl Period {
             Event::Own(own) => !matches!(**own, Own::Fork { .. } | Own::StoredCalls { .. }),
             event => !matches!(event, Event::SessionStart { resumed: false, .. }),
         };
-        if self.before.is_none() && record.is_none_or(|record| record.ts >= self.since && is_in_order(record))
-        {
-            self.before = Some(state.total());
+        for (sum, bound) in self.sums.iter_mut().zip([self.period.since, self.period.until]) {
+            if sum.is_none() && record.is_some_and(|record| record.ts >= bound && is_in_order(record)) {
+                *sum = Some(state.total());
+            }
+        }
+        if record.is_none() {
+            self.sums[0].get_or_insert_with(|| state.total());
         }
     }
 
     /// For the state at the end of the log.
     pub fn spend(&self, state: &State) -> Spend {
-        let (mut before, all) = (self.before.unwrap_or_default(), state.total());
-        before.add(&state.erased_before(self.since));
+        let with_erased = |sum: Option<Tally>, bound| {
+            let mut sum = sum?;
+            sum.add(&state.erased_before(bound));
+            Some(sum)
+        };
+        let before = with_erased(self.sums[0], self.period.since).unwrap_or_default();
+        let all = with_erased(self.sums[1], self.period.until).unwrap_or_else(|| state.total());
         let mut within = all.less(&before);
         within.is_lower_bound &= !before.is_lower_bound || within.calls > 0;
         // Totals that came within the period also priced earlier calls, so the period gets its share by calls.

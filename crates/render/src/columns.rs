@@ -41,6 +41,15 @@ impl Column {
     }
 }
 
+/// Leaves out the columns in which no row has anything.
+pub fn without_empty(columns: &[Column], rows: Vec<Vec<Line>>) -> (Vec<Column>, Vec<Vec<Line>>) {
+    fn kept<T>(cells: Vec<T>, is_used: &[bool]) -> Vec<T> {
+        cells.into_iter().zip(is_used).filter_map(|(cell, used)| used.then_some(cell)).collect()
+    }
+    let is_used: Vec<_> = (0..columns.len()).map(|at| rows.iter().any(|row| row[at].width() > 0)).collect();
+    (kept(columns.to_vec(), &is_used), rows.into_iter().map(|row| kept(row, &is_used)).collect())
+}
+
 /// The titles, and then a line for each row. None is wider than `width`.
 pub fn lay_out(columns: &[Column], rows: Vec<Vec<Line>>, width: usize) -> Vec<Line> {
     let titles = columns.iter().map(|column| Line::dim(column.title)).collect();

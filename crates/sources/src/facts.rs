@@ -22,6 +22,9 @@ pub struct Facts {
     pub subagent_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i64>,
+    /// The size of a prompt's or a tool result's whole text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shell: Option<String>,
     /// In a transcript, the price of each model's totals at a shutdown: the session's, then each agent's.

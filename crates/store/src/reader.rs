@@ -9,7 +9,8 @@ use observe_model::own::{FORMAT_VERSION, Losses, Own};
 use observe_model::record::Record;
 use observe_model::snapshot::{Snapshot, Summary};
 use observe_reducer::State;
-use observe_reducer::period::Period;
+use observe_reducer::audit::{Audit, Books};
+use observe_reducer::period::PeriodSpend;
 use observe_sources::{
     Files, Interpreter, NewerFormat, Presence, Rules, SOURCES, Surroundings, files_with_row, presence,
     reads_payload,
@@ -78,8 +79,18 @@ impl Records {
     }
 
     /// The scanners of the log and of any file that is read with it.
-    pub fn scanners(&self) -> impl Iterator<Item = &Scanner> {
+    fn scanners(&self) -> impl Iterator<Item = &Scanner> {
         [&self.scanner].into_iter().chain(self.translation.iter().flat_map(Translation::scanners))
+    }
+
+    /// What could not be read as it stood, such as damaged lines. Call it after reading.
+    pub fn problems(&self) -> Vec<String> {
+        let name = &self.scanner.name;
+        let unit =
+            self.scanner.other_unit.map(|unit| format!("{name}: `ts` seems to be in {unit}, and is read so"));
+        let damaged = self.scanners().filter(|scanner| scanner.skipped().count > 0);
+        let damaged = damaged.map(|scanner| format!("{}: {}", scanner.name, scanner.skipped()));
+        self.note().map(Into::into).into_iter().chain(unit).chain(damaged).collect()
     }
 
     /// How many lines of those files were damaged.
@@ -123,7 +134,7 @@ pub struct Reading {
     pub records: Records,
     pub state: State,
     /// Set it before the first step to learn what was spent in it.
-    pub period: Option<Period>,
+    pub period: Option<PeriodSpend>,
     /// What the latest step gave.
     pub outputs: Vec<Output>,
     /// The line of the latest record.
@@ -157,6 +168,10 @@ impl Reading {
 
     /// Applies the next line; false at the end.
     pub fn step(&mut self) -> Result<bool, String> {
+        self.step_with(&mut None)
+    }
+
+    fn step_with(&mut self, audit: &mut Option<&mut Audit>) -> Result<bool, String> {
         self.outputs.clear();
         let applied = self.records.next(|records, _| {
             self.line = self.line.max(records[0].line);
@@ -164,6 +179,9 @@ impl Reading {
                 period.note(records.first(), &self.state);
             }
             self.state.apply(records, &mut self.outputs);
+            if let Some(audit) = audit {
+                audit.note(records, &self.outputs, &self.state);
+            }
         })?;
         if applied.is_none() {
             if let Some(period) = &mut self.period {
@@ -175,9 +193,17 @@ impl Reading {
     }
 
     /// Applies all that is left. `go_on` is asked now and then, with the bytes read and the file's size.
-    pub fn read_all(&mut self, mut go_on: impl FnMut(u64, Option<u64>) -> bool) -> Result<(), String> {
+    pub fn read_all(&mut self, go_on: impl FnMut(u64, Option<u64>) -> bool) -> Result<(), String> {
+        self.read_all_with(None, go_on)
+    }
+
+    fn read_all_with(
+        &mut self,
+        mut audit: Option<&mut Audit>,
+        mut go_on: impl FnMut(u64, Option<u64>) -> bool,
+    ) -> Result<(), String> {
         for count in 1.. {
-            if !self.step()? {
+            if !self.step_with(&mut audit)? {
                 break;
             }
             if count % RECORDS_PER_CHECK == 0 {
@@ -232,6 +258,25 @@ impl Reading {
             self.end();
         }
         Ok(self.summary())
+    }
+
+    /// Reads the whole log for its books. `look` is given the reading as [`Self::summarize`] would leave it, since a
+    /// live log must then be ended too, so that all it has spent is booked.
+    pub fn audit<T>(
+        &mut self,
+        rules: &Rules,
+        go_on: impl FnMut(u64, Option<u64>) -> bool,
+        look: impl FnOnce(&Self) -> T,
+    ) -> Result<(Books, T), String> {
+        let find_rates = |model: &str, ts| rules.pricer.rates_of(model, ts);
+        let (is_live, mut audit) = (self.is_live(), Audit::new(&find_rates));
+        self.read_all_with(Some(&mut audit), go_on)?;
+        let mut look = Some(look);
+        let of_live = look.take_if(|_| is_live).map(|look| look(self));
+        self.end();
+        audit.note(&[], &self.outputs, &self.state);
+        let seen = of_live.or_else(|| look.map(|look| look(self))).expect("it has looked once");
+        Ok((audit.finish(&self.state), seen))
     }
 }
 

@@ -2,17 +2,15 @@
 
 use std::path::Path;
 
-use observe_model::gap::{Gap, GapUsage};
-use observe_model::metrics::CostSource;
-use observe_model::own::{Subagent, Warning};
+use observe_model::gap::Gap;
+use observe_model::own::Warning;
 use observe_model::text::counted;
-use observe_model::usage::{Charge, Price, PriceSource, Tally};
 use observe_reducer::State;
 
 use crate::batch_id::BatchId;
 use crate::reader::{Records, locate};
 use crate::sequel;
-use crate::summary_file::{Figures, SummaryFile};
+use crate::summary_file::{SummaryFile, usage_of};
 
 /// A file's time can lag behind the clock by this much, as on FAT.
 const FILE_TIME_SLACK_MS: i64 = 2000;
@@ -71,29 +69,4 @@ fn summarized(summary: &Path, state: &State) -> Option<Shortfall> {
             totals: Gap { events: 0, usage: usage_of(&agents), is_total: true },
         }
     })
-}
-
-fn usage_of(rows: &[Figures]) -> Vec<GapUsage> {
-    let (mut usage, mut agent) = (Vec::new(), "");
-    for row in rows {
-        // A session's own agent comes first, and its sub-agents' events bear its name.
-        if row.subagent_id.is_none() {
-            agent = &row.agent_name;
-        }
-        usage.extend(row.model_breakdown.iter().map(|(name, model)| GapUsage {
-            agent: agent.into(),
-            session: row.session_id.clone(),
-            subagent: row.subagent_id.clone().map(|id| Subagent { id, name: row.agent_name.clone() }),
-            charge: Charge::new(name, tally(model, &row.priced_by)),
-        }));
-    }
-    usage
-}
-
-/// A summary doesn't split a model's cost by source, so all that is not billed goes under the last of `priced_by`.
-fn tally(model: &Figures, priced_by: &[PriceSource]) -> Tally {
-    let source = priced_by.last().filter(|_| model.cost_source != CostSource::Billed);
-    let source = *source.unwrap_or(&PriceSource::Credits);
-    let money = Tally::money_of(model.cost.map(|nano_credits| Price { nano_credits, source }));
-    Tally { calls: model.api_calls, tokens: model.tokens(), money, ..Tally::default() }
 }

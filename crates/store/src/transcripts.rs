@@ -10,6 +10,7 @@ use observe_sources::{Source, TranscriptFile};
 use crate::files::failed;
 use crate::repository::Repository;
 
+#[derive(Clone)]
 pub struct Transcripts {
     pub source: &'static dyn Source,
     pub dir: PathBuf,

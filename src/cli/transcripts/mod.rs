@@ -5,7 +5,7 @@ pub mod list;
 pub mod search;
 
 use clap::{Arg, ArgAction, ArgMatches};
-use observe_config::{Host, absolute};
+use observe_config::{Host, Options, Settings, absolute};
 use observe_sources::{Names, SOURCES, TranscriptFile};
 use observe_store::transcripts::Transcripts;
 
@@ -31,27 +31,39 @@ fn any_flag() -> String {
     SOURCES.iter().map(|source| format!("--{}", source.names().flag)).collect::<Vec<_>>().join(" or ")
 }
 
-/// The transcripts to look at, if they were asked for.
-pub fn asked(given: &ArgMatches, host: &Host) -> Outcome<Option<Transcripts>> {
+/// The transcripts that were asked for. With `are_added`, they are read beside the log folder, not in its place.
+pub fn asked(given: &ArgMatches, host: &Host, are_added: bool) -> Outcome<Vec<Transcripts>> {
     let all = given.get_flag("all");
-    let mut sources = SOURCES.iter().filter(|source| given.get_flag(source.names().flag));
-    let Some(&source) = sources.next() else {
-        return if all {
-            Err(Stop::Usage(format!("--all widens {}, so give both", any_flag())))
-        } else {
-            Ok(None)
-        };
+    let sources: Vec<_> =
+        SOURCES.iter().copied().filter(|source| given.get_flag(source.names().flag)).collect();
+    let misuse = match &sources.iter().map(|source| source.names()).collect::<Vec<_>>()[..] {
+        [] if all => format!("--all widens {}, so give both", any_flag()),
+        [one, other, ..] if !are_added => format!("give --{} or --{}, not both", one.flag, other.flag),
+        [Names { flag, home_variable, .. }] if !are_added && given.contains_id("dir") => {
+            format!("--{flag} takes no --dir: set {home_variable} to look in another folder")
+        }
+        _ => {
+            return Ok(sources
+                .into_iter()
+                .map(|source| Transcripts::of(source, host, all))
+                .collect::<Result<_, _>>()?);
+        }
     };
-    let Names { flag, home_variable, .. } = source.names();
-    if let Some(other) = sources.next() {
-        return Err(Stop::Usage(format!("give --{flag} or --{}, not both", other.names().flag)));
-    }
-    if given.contains_id("dir") {
-        return Err(Stop::Usage(format!(
-            "--{flag} takes no --dir: set {home_variable} to look in another folder"
-        )));
-    }
-    Ok(Some(Transcripts::of(source, host, all)?))
+    Err(Stop::Usage(misuse))
+}
+
+/// With a runtime's transcripts, the user's file in its folder counts too.
+pub fn settings(
+    transcripts: Option<&Transcripts>,
+    dir: Option<String>,
+    host: Host,
+) -> Result<Settings, String> {
+    let Some(asked) = transcripts else {
+        return Settings::resolve(Options { dir, ..Options::default() }, host);
+    };
+    let dir = dir.map(|dir| absolute(&host.cwd, dir));
+    let settings = Settings::for_runtime(&asked.source.names().home(&host)?, host)?;
+    Ok(Settings { dir: dir.or(settings.dir), ..settings })
 }
 
 impl Context<'_> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use observe_model::snapshot::{BatchState, Snapshot};
-use observe_model::text::{count, counted};
+use observe_model::text::{count, counted, short_id};
 use observe_reducer::view::cost_per_minute;
 use observe_render::cost;
 use observe_sources::{Presence, presence};
@@ -16,10 +16,6 @@ use crate::cli::Outcome;
 use crate::cli::context::Context;
 use crate::cli::transcripts::search::{Search, waiting_note};
 use crate::jobs::follow::{End, Follower};
-
-/// How many characters of a generated id are shown. That is enough to tell sessions apart, and to resume one.
-const SHORT_ID: usize = 8;
-const UUID_BYTES: usize = 36;
 
 pub struct Sessions<'a> {
     transcripts: &'a Transcripts,
@@ -61,7 +57,7 @@ impl<'a> Sessions<'a> {
             Some(End::Stopped) => {
                 let Snapshot { batch_id, state, totals, .. } = follower.reading().snapshot();
                 let how = if state == BatchState::Crashed { "was killed" } else { "finished" };
-                context.note(&format!("session {} {how}: {}", short(&batch_id), cost::phrase(&totals)))
+                context.note(&format!("session {} {how}: {}", short_id(&batch_id), cost::phrase(&totals)))
             }
         }
     }
@@ -88,14 +84,9 @@ impl<'a> Sessions<'a> {
 /// Adds the session's id to each agent's name, since as a rule all sessions' agents have the same name.
 pub fn label(snapshot: &mut Snapshot) {
     for row in snapshot.agents.iter_mut().filter(|row| row.depth == 0) {
-        row.agent_name = format!("{} {}", row.agent_name, short(&row.session_id));
+        row.agent_name = format!("{} {}", row.agent_name, short_id(&row.session_id));
     }
     for row in snapshot.agents.iter_mut().filter(|row| row.depth == 1) {
-        row.parent_name = row.parent_name.take().map(|name| format!("{name} {}", short(&row.session_id)));
+        row.parent_name = row.parent_name.take().map(|name| format!("{name} {}", short_id(&row.session_id)));
     }
-}
-
-fn short(id: &str) -> &str {
-    let is_generated = id.len() == UUID_BYTES && id.as_bytes()[SHORT_ID] == b'-';
-    if is_generated { &id[..SHORT_ID] } else { id }
 }

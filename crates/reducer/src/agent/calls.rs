@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use observe_model::output::{Ending, Span, SpanKind};
+use observe_model::output::{CallContent, Content, Ending, Lead, Span, SpanKind};
 use observe_model::own::LastCall;
 use observe_model::record::{CallOutcome, Message, Usage};
 use observe_model::snapshot::CompactionRow;
 use observe_model::usage::{Call, Charge, Tally, Tokens, UNKNOWN_MODEL};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Agent;
 use super::spans::{Spans, emit};
@@ -62,6 +63,7 @@ pub struct Calls {
     /// How many such calls there have been since the last totals.
     pub left_to_totals: u64,
     pub failures: Option<Failures>,
+    pub lead: Lead,
     pub compacting_since: Option<i64>,
     pub compactions: VecDeque<CompactionRow>,
     /// The latest call, until it is clear whether its usage came.
@@ -106,6 +108,11 @@ impl Agent {
     /// A call that is under way may have had its usage already, so its end doesn't make it a call without any.
     pub fn join_mid_call(&mut self, now: i64) {
         self.calls.attempt.get_or_insert(Attempt::new(now, true));
+    }
+
+    /// Its conversation has earlier turns that were not applied here, as a fork's has.
+    pub fn join_conversation(&mut self) {
+        self.calls.lead.is_opening = false;
     }
 
     /// A runtime that announces its calls reports the usage of each. So a call that has succeeded and still lacks
@@ -276,7 +283,13 @@ impl Calls {
         let start = self.attempt.filter(|attempt| !attempt.is_charged).map(|attempt| attempt.start);
         self.mark_charged(at.now);
         self.set_model(usage.call.model.as_ref());
-        emit(self.charged(SpanKind::Model, &usage.call, start, spans, at), at);
+        let content = Content::Call(CallContent {
+            id: usage.call_id.as_ref().map(|id| xxh3_64(id.as_bytes())),
+            rates: usage.rates,
+            tool_tokens: usage.tool_tokens,
+            lead: std::mem::take(&mut self.lead),
+        });
+        emit(Span { content, ..self.charged(SpanKind::Model, &usage.call, start, spans, at) }, at);
         true
     }
 

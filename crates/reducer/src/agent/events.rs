@@ -25,17 +25,21 @@ impl Agent {
         let Self { calls, tools, spans, .. } = self;
         match event {
             Event::SessionStart { model, .. } | Event::ModelChange(model) => {
+                calls.lead.is_opening |= matches!(event, Event::SessionStart { resumed: false, .. });
                 spans.own_id(at.now);
                 calls.set_model(model.as_ref());
             }
             Event::SubagentStart(start) => {
+                calls.lead.is_opening = true;
                 calls.set_model(start.model.as_ref());
                 calls.presume_turn(spans, at);
             }
-            Event::Prompt { text, automatic } => {
+            Event::Prompt { text, automatic, bytes } => {
                 self.loops.prompt(*automatic);
                 if !automatic {
                     self.prompt.clone_from(text);
+                    calls.lead.prompt_bytes =
+                        Some(calls.lead.prompt_bytes.unwrap_or(0).saturating_add(*bytes));
                 }
                 if self.parent.is_some() && tools.running.is_empty() {
                     calls.presume_turn(spans, at);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use observe_model::output::{Ending, Output, Span, SpanKind, Who};
+use observe_model::output::{Content, Ending, Output, Span, SpanKind, Who};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::clock::Moment;
@@ -59,6 +59,7 @@ impl Spans {
             end: at.ts(),
             ending: Ending::Done,
             charge: None,
+            content: Content::None,
         }
     }
 

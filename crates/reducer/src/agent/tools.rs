@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use observe_model::extension::DeniedBy;
-use observe_model::output::{Ending, Span, SpanKind};
+use observe_model::output::{Content, Ending, Span, SpanKind};
 use observe_model::record::{AskKind, ToolClass, ToolEnd, ToolStart};
 use observe_model::snapshot::ToolRow;
 
@@ -28,6 +28,7 @@ pub struct Tool {
     shell: Option<String>,
     /// Whether the runtime reported a question to a person while it ran.
     has_asked: bool,
+    content: Content,
 }
 
 impl Tool {
@@ -93,6 +94,7 @@ impl Tools {
             waited: 0,
             shell: None,
             has_asked: false,
+            content: Content::None,
         });
     }
 
@@ -120,6 +122,12 @@ impl Tools {
         }
 
         let ending = ending(end);
+        tool.content = Content::Result {
+            bytes: end.bytes,
+            call: tool.start.fingerprint,
+            outcome: end.fingerprint,
+            class,
+        };
         if let Some(shell) = shell.filter(|_| !runs_on) {
             self.background_end(shell, ending.clone(), spans, at);
         }
@@ -238,7 +246,7 @@ impl Tools {
         if is_question && !tool.has_asked {
             emit(Span { kind: SpanKind::Person, name: "user_input".into(), ..span.clone() }, at);
         }
-        emit(Span { id: tool.span_id, is_question, ..span }, at);
+        emit(Span { id: tool.span_id, is_question, content: tool.content, ..span }, at);
     }
 }
 

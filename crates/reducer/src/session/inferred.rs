@@ -5,6 +5,7 @@ use observe_model::inference::{
     Basis, Charges, ClosedLeg, Inference, MAIN, Payer, Roster, StoredCalls, TurnState,
 };
 use observe_model::metrics::CostSource;
+use observe_model::output::Who;
 use observe_model::own::Baseline;
 use observe_model::record::{Event, Obstacle, Owner, Shutdown};
 use observe_model::snapshot::{AgentRow, Status, UNATTRIBUTED};
@@ -62,6 +63,7 @@ impl Session {
         let inferences =
             self.inference.as_mut().filter(|_| self.ledger.total().calls == 0).zip(copied.inference.take());
         if let Some(is_exact) = inferences.and_then(|(own, copied)| own.inherit(copied)) {
+            self.agents[MAIN].join_conversation();
             let expected = copied.validator.expected();
             self.validator.inherit(&Baseline { is_guess: expected.is_guess || !is_exact, ..expected });
             let model = Event::ModelChange(copied.agents[MAIN].model().map(Into::into));
@@ -194,6 +196,17 @@ impl Session {
         self.ledger.with(self.provisional().values().flatten())
     }
 
+    /// Whether some of an agent's usage is among what is unattributed.
+    pub fn is_understated(&self, who: &Who) -> bool {
+        let index = who.subagent.as_ref().map_or(Some(MAIN), |subagent| self.find_subagent(&subagent.id));
+        index.is_some_and(|index| self.shares_unattributed(index))
+    }
+
+    fn shares_unattributed(&self, index: usize) -> bool {
+        self.agents[index].has_unattributed_usage
+            || self.inference.as_ref().is_some_and(|inference| inference.is_understated(index, self))
+    }
+
     /// An agent's row with what is inferred of it; `None` for an unattributed row that has come to hold nothing.
     pub fn with_inferred(
         &self,
@@ -201,8 +214,7 @@ impl Session {
         mut row: AgentRow,
         provisional: &Provisional,
     ) -> Option<AgentRow> {
-        row.has_unattributed_usage |=
-            self.inference.as_ref().is_some_and(|inference| inference.is_understated(index, self));
+        row.has_unattributed_usage = self.shares_unattributed(index);
         if let Some(charges) = provisional.get(&index) {
             row.metrics = self.agents[index].ledger.with(charges).metrics();
         }

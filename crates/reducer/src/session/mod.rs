@@ -202,7 +202,7 @@ impl Session {
         let is_new_call = self.update(index, at, |agent, at| agent.apply(event, at));
         self.charge_side_calls(false, at);
         match event {
-            Event::Prompt { text, automatic: false } if index == MAIN => {
+            Event::Prompt { text, automatic: false, .. } if index == MAIN => {
                 self.phase.prompt();
                 self.prompt = Some(Prompt { ts: at.ts(), text: text.clone(), tally: Tally::default() });
             }

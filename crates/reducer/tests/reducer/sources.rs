@@ -25,7 +25,7 @@ impl Decoder for Acme {
             Event::Usage(Box::new(Usage { call, ..Usage::default() }))
         };
         let calls = serde_json::from_str::<Vec<u64>>(line.data).unwrap().into_iter().map(usage);
-        let events = [Event::Prompt { text: None, automatic: false }].into_iter().chain(calls);
+        let events = [Event::Prompt { text: None, automatic: false, bytes: 0 }].into_iter().chain(calls);
         out.extend(events.chain([Event::Idle { aborted: false }]).map(Decoded::from));
         true
     }

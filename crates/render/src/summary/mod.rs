@@ -2,7 +2,6 @@
 //! `document` then lays out for a terminal or as Markdown.
 
 mod coordinator;
-mod document;
 mod outcome;
 mod spend;
 mod textless;
@@ -11,10 +10,11 @@ mod trust;
 
 use jiff::tz::TimeZone;
 use observe_config::budget::is_same_name;
+use observe_model::report::Report;
 use observe_model::snapshot::Snapshot;
 
-use self::document::{Block, Document};
 pub use self::textless::without_text;
+use super::document::{Block, Document};
 use super::members::Member;
 use super::words::local_time;
 use super::{Line, Style, Tone, cost};
@@ -53,12 +53,14 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Warnings", trust::warnings),
 ];
 
-pub fn text(snapshot: &Snapshot, zone: &TimeZone, columns: usize, style: Style) -> String {
-    document(snapshot, zone).text(columns, style)
+/// `report` is that of the same batch, for its waste.
+pub fn text(snapshot: &Snapshot, report: &Report, zone: &TimeZone, columns: usize, style: Style) -> String {
+    document(snapshot, report, true, zone).text(columns, style)
 }
 
-pub fn markdown(snapshot: &Snapshot, zone: &TimeZone) -> String {
-    document(snapshot, zone).markdown()
+/// `quotes` says whether a finding may name its command or file.
+pub fn markdown(snapshot: &Snapshot, report: &Report, quotes: bool, zone: &TimeZone) -> String {
+    document(snapshot, report, quotes, zone).markdown()
 }
 
 /// The cost by member and the budgets, for a runtime that shows it in its own window. Of the `budgeted` names, it
@@ -81,9 +83,10 @@ pub fn cost_table(snapshot: &Snapshot, budgeted: &[&str], columns: usize) -> Str
     document.text(columns, Style::Plain)
 }
 
-fn document(snapshot: &Snapshot, zone: &TimeZone) -> Document {
+fn document(snapshot: &Snapshot, report: &Report, quotes: bool, zone: &TimeZone) -> Document {
     let batch = Batch { snapshot, members: Member::all(&snapshot.agents), zone };
     let sections = SECTIONS.iter().map(|(title, section)| (*title, section(&batch)));
+    let sections = sections.chain(super::report::causes(report, quotes));
     Document {
         title: outcome::title(&batch),
         lead: outcome::lead(&batch),

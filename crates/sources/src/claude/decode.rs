@@ -27,7 +27,7 @@ pub fn decode(message: &Message, facts: Facts, out: &mut Vec<Decoded>) {
     implied.sort_by_key(|implied| order(implied, message.kind));
     let after =
         implied.split_off(implied.partition_point(|implied| order(implied, message.kind) == Order::Before));
-    let of_implied = |implied| event_of(implied, message, sender.as_ref());
+    let of_implied = |implied| event_of(implied, message, sender.as_ref(), facts.bytes);
     out.extend(implied.into_iter().map(of_implied));
     let stated = stated_events(message, facts.blocks).into_iter();
     out.extend(stated.map(|event| Decoded { event, subagent: sender.clone() }));
@@ -55,7 +55,7 @@ fn order(implied: &Implied, kind: Kind) -> Order {
     }
 }
 
-fn event_of(implied: Implied, message: &Message, sender: Option<&String>) -> Decoded {
+fn event_of(implied: Implied, message: &Message, sender: Option<&String>, bytes: Option<u64>) -> Decoded {
     let data = &message.data;
     let by_sender = |event| Decoded { event, subagent: sender.cloned() };
     match implied {
@@ -63,14 +63,20 @@ fn event_of(implied: Implied, message: &Message, sender: Option<&String>) -> Dec
             Event::SessionStart { resumed, model: None, workspace: workspace(data), announces_end }.into()
         }
         Implied::RuntimeLost => Event::RuntimeLost.into(),
-        Implied::Prompt => Event::Prompt { text: message.text(), automatic: false }.into(),
+        Implied::Prompt => {
+            Event::Prompt { text: message.text(), automatic: false, bytes: bytes.unwrap_or(0) }.into()
+        }
         Implied::TurnDue => by_sender(Event::TurnDue),
         Implied::TurnStart => by_sender(Event::TurnStart),
         Implied::TurnEnd => Event::TurnEnd.into(),
         Implied::Call(stored) => {
             let call = Call { provider: provider(message, &stored.model), ..stored.call() };
             Decoded {
-                event: Event::Usage(Box::new(Usage { call, ..Usage::default() })),
+                event: Event::Usage(Box::new(Usage {
+                    call,
+                    call_id: message.inner.name("id"),
+                    ..Usage::default()
+                })),
                 subagent: stored.subagent,
             }
         }

@@ -29,6 +29,7 @@ use observe_model::own::read_stored;
 
 use self::conversation::Conversation;
 use self::message::Message;
+use crate::facts::Implied;
 use crate::price::{Pricer, Pricing, Route};
 use crate::{Context, Decoded, Decoder, Facts, Files, Names, Rules, Source, masking};
 
@@ -122,7 +123,12 @@ impl Decoder for ClaudeDecoder {
         let conversation = self.sessions.entry(key).or_default();
         let pricing = Pricing { pricer: &self.pricer, route: &Route::through(NAMES.seller), ts };
         let implied = conversation.follow(&message, line.id.as_deref(), pricing);
-        Some(Facts { implied, blocks: tools::facts(&message, salt), ..Facts::default() })
+        let bytes = implied
+            .contains(&Implied::Prompt)
+            .then(|| message.raw_text())
+            .flatten()
+            .map(|json| json.len() as u64);
+        Some(Facts { implied, bytes, blocks: tools::facts(&message, salt), ..Facts::default() })
     }
 
     fn decode(&mut self, line: &Envelope, context: Context, out: &mut Vec<Decoded>) -> bool {

@@ -74,6 +74,7 @@ pub fn facts(message: &Message, salt: u64) -> Vec<Facts> {
         Facts {
             fingerprint: Some(tool_calls::result_fingerprint(&output, is_error, exit_code, salt)),
             exit_code,
+            bytes: Some(output.len() as u64),
             denied_by: is_error.then(|| denied_by(message, &output)).flatten(),
             shell: message.tool_details().name("backgroundTaskId"),
             ..Facts::default()
@@ -134,6 +135,7 @@ pub fn ends<'a>(message: &'a Message, facts: Vec<Facts>) -> impl Iterator<Item =
             success,
             error: (!success).then(text).flatten(),
             exit_code: facts.exit_code,
+            bytes: facts.bytes,
             denied_by: facts.denied_by,
             shell: facts.shell,
             fingerprint: facts.fingerprint,

@@ -22,6 +22,11 @@ pub fn decode(kind: Kind, data: &Fields, facts: Facts, ts: i64) -> Decoded {
     };
     let event = match kind {
         Kind::Usage | Kind::UsageRecord => usage_event(kind, data, &facts, ts),
+        Kind::Prompt => Event::Prompt {
+            text: data.text("content"),
+            bytes: facts.bytes.unwrap_or(0),
+            automatic: data.flag("isAutopilotContinuation") == Some(true),
+        },
         Kind::Response => response(data, &facts),
         Kind::CompactionEnd => compaction_end(data, &facts),
         Kind::ToolStart => tool_start(data, facts),
@@ -46,10 +51,6 @@ fn event(kind: Kind, data: &Fields) -> Event {
         Kind::Context => match (data.count("currentTokens"), data.count("tokenLimit")) {
             (Some(tokens), Some(limit @ 1..)) => Event::Context { tokens, limit },
             _ => Event::Other,
-        },
-        Kind::Prompt => Event::Prompt {
-            text: data.text("content"),
-            automatic: data.flag("isAutopilotContinuation") == Some(true),
         },
         Kind::CallStart => Event::CallStart { model: data.name("model") },
         Kind::CallFailure => {
@@ -214,6 +215,8 @@ fn usage_event(kind: Kind, data: &Fields, facts: &Facts, ts: i64) -> Event {
             is_last: fields.is("finishReason", "stop"),
             call,
             durable,
+            rates: usage::rates(fields),
+            tool_tokens: fields.count("toolTokenCount"),
             call_id: fields.name("apiCallId"),
             prompt_limit: fields.count("maxPromptTokens").filter(|&limit| limit > 0),
             quota: usage::quota(fields, ts),
@@ -267,6 +270,7 @@ fn tool_end(data: &Fields, facts: Facts) -> Event {
     Event::ToolEnd(Box::new(ToolEnd {
         call_id,
         metered,
+        bytes: facts.bytes,
         context: metrics.count("context_current_tokens").zip(limit),
         is_over_limit: error.string("code").is_some_and(|code| code == outcome::OVER_LIMIT),
         success: data.flag("success") != Some(false),

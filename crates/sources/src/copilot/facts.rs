@@ -11,6 +11,9 @@ use crate::{Facts, tool_calls};
 pub fn extract(kind: Kind, data: &str, pricing: Pricing, salt: u64) -> Facts {
     let data = Fields::parse(data, None);
     let facts = match kind {
+        Kind::Prompt => {
+            Facts { bytes: data.string("content").map(|text| text.len() as u64), ..Facts::default() }
+        }
         Kind::ToolStart => of_tool_start(&data, salt),
         Kind::ToolEnd => of_tool_end(&data, salt),
         Kind::Shutdown => Facts { estimates: transcript::estimates(&data, pricing), ..Facts::default() },
@@ -52,6 +55,7 @@ fn of_tool_end(data: &Fields, salt: u64) -> Facts {
             salt,
         )),
         exit_code,
+        bytes: output.as_ref().map(|text| text.len() as u64),
         denied_by: extensions::denied_by(data),
         shell: state.map(|(shell, _)| shell_id(shell)).filter(|shell| !shell.is_empty()),
         ..Facts::default()

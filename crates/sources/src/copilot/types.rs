@@ -80,8 +80,8 @@ impl Kind {
 
     /// Whether something must be drawn from its whole payload.
     pub fn has_facts(self) -> bool {
-        use Kind::{CompactionEnd, Response, ToolEnd, ToolStart, Usage, UsageRecord};
-        matches!(self, Usage | UsageRecord | Response | CompactionEnd | ToolStart | ToolEnd)
+        use Kind::{CompactionEnd, Prompt, Response, ToolEnd, ToolStart, Usage, UsageRecord};
+        matches!(self, Prompt | Usage | UsageRecord | Response | CompactionEnd | ToolStart | ToolEnd)
             || self.selects_model()
     }
 
@@ -125,7 +125,8 @@ const TYPES: &[Row] = &[
     ("session.model_change", Kind::ModelChange, &[], "newModel previousModel"),
     ("session.usage_info", Kind::Context, &[], "#"),
     ("session.usage_record", Kind::UsageRecord, &[], "usage.# usage.model usage.modelProvider usage.providerType \
-        usage.byokKind usage.aiCreditsStatus usage.apiCallId usage.finishReason usage.parentToolCallId usage.copilotUsage.#"),
+        usage.byokKind usage.aiCreditsStatus usage.apiCallId usage.finishReason usage.parentToolCallId usage.copilotUsage.# \
+        usage.copilotUsage.tokenDetails.*.# usage.copilotUsage.tokenDetails.*.tokenType"),
     ("session.usage_checkpoint", Kind::Checkpoint, &[], "#"),
     ("session.task_complete", Kind::Outcome(OutcomeKind::TaskEnd), &[], "# outcome blocker.reason"),
     ("session.warning", Kind::Outcome(OutcomeKind::Warning), &[], "warningType originatingMessageId"),
@@ -160,7 +161,8 @@ const TYPES: &[Row] = &[
     ("assistant.tool_call_delta", Kind::Streaming, &["inputDelta"], "# toolCallId toolName"),
     ("assistant.streaming_delta", Kind::Streaming, &[], "#"),
     ("assistant.usage", Kind::Usage, &[], "# model modelProvider providerType byokKind aiCreditsStatus \
-        apiCallId parentToolCallId finishReason copilotUsage.# quotaSnapshots.*.# quotaSnapshots.*.resetDate"),
+        apiCallId parentToolCallId finishReason copilotUsage.# copilotUsage.tokenDetails.*.# \
+        copilotUsage.tokenDetails.*.tokenType quotaSnapshots.*.# quotaSnapshots.*.resetDate"),
     ("assistant.idle", Kind::Other, &[], "#"),
     ("model.call_start", Kind::CallStart, &[], "model turnId"),
     ("model.call_failure", Kind::CallFailure, &[], "# model failureKind"),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use observe_model::own::Baseline;
 use observe_model::record::{Breakdown, CodeChanges, Quota, Shutdown};
-use observe_model::usage::{Call, Counted, Money, Tokens, Totals};
+use observe_model::usage::{Call, Counted, Money, TokenRates, Tokens, Totals};
 use regex::Regex;
 
 use super::types::Kind;
@@ -42,6 +42,26 @@ pub fn call_of(kind: Kind, data: &Fields) -> Option<Call> {
         Kind::Response => data.raw("modelCall").or(data.raw("responseUsage")).map(|_| response(data)),
         _ => None,
     }
+}
+
+/// The rates at which a call was billed, if they are given. Without a rate of its own, a cache write costs as input does.
+pub fn rates(fields: &Fields) -> Option<TokenRates> {
+    const TYPES: [&str; 4] = ["input", "cache_read", "cache_write", "output"];
+    let mut rates = [None; 4];
+    for detail in fields.object("copilotUsage").list("tokenDetails") {
+        if let Some(index) = TYPES.iter().position(|name| detail.is("tokenType", name)) {
+            let rate =
+                detail.number("costPerBatch").zip(detail.number("batchSize")).map(|(cost, size)| cost / size);
+            rates[index] = rate.filter(|rate| rate.is_finite() && *rate >= 0.0);
+        }
+    }
+    let [input, cache_read, cache_write, output] = rates;
+    Some(TokenRates {
+        input: input?,
+        cache_read: cache_read?,
+        cache_write: cache_write.or(input)?,
+        output: output?,
+    })
 }
 
 fn call(fields: &Fields) -> Call {

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use observe_config::{HostPrices, Rate, Settings};
-use observe_model::usage::{Call, Money, Price, PriceSource, Tokens};
+use observe_model::usage::{Call, Money, Price, PriceSource, TokenRates, Tokens};
 
 pub use self::list::load_price_list;
 pub use self::memo::PriceMemo;
 pub use self::route::{Route, Routes, Sender};
+use crate::SOURCES;
 
 #[derive(Clone, Debug, Default)]
 pub struct Pricer {
@@ -61,6 +62,31 @@ impl Pricer {
         pricers
             .filter_map(|pricer| pricer.own_price(call, route, ts))
             .max_by_key(|price| price.nano_credits.0)
+    }
+
+    /// The rates of a model that the user's rates or the list have, from the prices of calls that have one kind of token.
+    pub fn rates_of(&self, model: &str, ts: i64) -> Option<TokenRates> {
+        const PROBE: u64 = 10_000;
+        let rate = |tokens| {
+            let call = Call {
+                model: Some(model.into()),
+                tokens,
+                has_usage: true,
+                own_provider: Some(true),
+                ..Call::default()
+            };
+            let price = SOURCES
+                .iter()
+                .find_map(|source| self.price(&call, &Route::through(source.names().seller), ts))?;
+            Some(price.nano_credits.0 as f64 / PROBE as f64)
+        };
+        let input = Tokens { input: PROBE, ..Tokens::default() };
+        Some(TokenRates {
+            input: rate(input)?,
+            cache_read: rate(Tokens { cache_read: PROBE, ..input })?,
+            cache_write: rate(Tokens { cache_write: PROBE, ..input })?,
+            output: rate(Tokens { output: PROBE, ..Tokens::default() })?,
+        })
     }
 
     fn own_price(&self, call: &Call, route: &Route, ts: i64) -> Option<Price> {

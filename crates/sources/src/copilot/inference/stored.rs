@@ -145,5 +145,8 @@ pub fn erased_charge(stored: &StoredCall, session: &dyn Roster) -> (Payer, Charg
     let has_no_list_price = logged.calls > logged.calls_without_usage && logged.cost().is_none();
     let price = stored.price.filter(|_| stored.billed().is_some() || !has_no_list_price);
     let charge = Charge::new(&stored.model, Tally::of(&Call { price, ..stored.call() }));
-    (payer_of(stored, session), Charge { compaction: stored.compaction, aside: true, ..charge })
+    (
+        payer_of(stored, session),
+        Charge { compaction: stored.compaction, aside: true, made_at: Some(stored.ts), ..charge },
+    )
 }

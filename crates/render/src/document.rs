@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::columns::{Column, lay_out_whole};
+use crate::columns::{Column, lay_out_whole, without_empty};
 use crate::{Line, Style, Tone};
 
 const INDENT: usize = 2;
@@ -22,17 +22,8 @@ pub enum Block {
 impl Block {
     /// A table without its empty columns, or no block if there are no rows.
     pub fn table(columns: &[Column], rows: impl IntoIterator<Item = Vec<Line>>) -> Vec<Self> {
-        fn kept<T>(cells: Vec<T>, is_used: &[bool]) -> Vec<T> {
-            cells.into_iter().zip(is_used).filter_map(|(cell, used)| used.then_some(cell)).collect()
-        }
-        let rows: Vec<_> = rows.into_iter().collect();
-        if rows.is_empty() {
-            return Vec::new();
-        }
-        let is_used: Vec<_> =
-            (0..columns.len()).map(|at| rows.iter().any(|row| row[at].width() > 0)).collect();
-        let rows = rows.into_iter().map(|row| kept(row, &is_used)).collect();
-        vec![Self::Table(kept(columns.to_vec(), &is_used), rows)]
+        let (columns, rows) = without_empty(columns, rows.into_iter().collect());
+        if rows.is_empty() { Vec::new() } else { vec![Self::Table(columns, rows)] }
     }
 
     /// One block of fields, or no block if there are none.
@@ -74,7 +65,7 @@ impl Block {
             Self::Fields(fields) => fields.iter().fold(String::new(), |mut out, (label, values)| {
                 let gap = if values.len() > 1 { "\n  - " } else { " " };
                 let values: Vec<_> = values.iter().map(literal).collect();
-                let _ = writeln!(out, "- **{}**:{gap}{}", literal(label), values.join(gap));
+                let _ = writeln!(out, "- **{}**:{gap}{}", literal(label).trim_start(), values.join(gap));
                 out
             }),
             Self::Table(columns, rows) => {
@@ -110,7 +101,10 @@ impl Document {
 
     pub fn markdown(&self) -> String {
         let lead: Vec<_> = self.lead.iter().map(literal).collect();
-        let mut out = format!("## {}\n\n{}\n", literal(&self.title), lead.join(" · "));
+        let mut out = format!("## {}\n", literal(&self.title));
+        if !lead.is_empty() {
+            let _ = writeln!(out, "\n{}", lead.join(" · "));
+        }
         for (title, blocks) in &self.sections {
             let _ = writeln!(out, "\n### {title}");
             let mut is_in_list = false;

@@ -1,0 +1,155 @@
+//! Decides which claims on the calls' cost were waste, now that all logs are known, and adds them up.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+use observe_config::period::Period;
+use observe_model::metrics::CostSource;
+use observe_model::report::{Finding, WasteKind};
+use observe_model::usage::Money;
+
+use super::Names;
+use crate::audit::{Books, Claim, Entry, FileKey, Suspect};
+
+const MAX_FINDINGS: usize = 6;
+/// A finding must be at least this part of the total cost.
+const LEAST_SHARE: u64 = 200;
+/// Twice may be a check; three times is a loop.
+const LEAST_RUNS: u64 = 3;
+const LARGE_RESULT_TOKENS: u64 = 6000;
+
+/// The claims that make one finding.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Group<'a> {
+    /// By the member.
+    CacheMiss(String),
+    /// By the member and the step.
+    Loop(String, Option<&'a str>),
+    /// By the member and the result's label, or its place among the books if it has none.
+    LargeResult(String, Result<&'a str, (usize, usize)>),
+    SharedFile(&'a FileKey),
+}
+
+#[derive(Default)]
+struct Sum<'a> {
+    by_member: BTreeMap<String, Money>,
+    sessions: BTreeSet<&'a str>,
+    /// How often each suspect's step ran, by its place among the books.
+    times: BTreeMap<(usize, usize), u64>,
+    subject: Option<&'a str>,
+    calls: u64,
+    /// The place of the entry that was last counted among `calls`.
+    latest_call: Option<(usize, usize)>,
+    tokens: u64,
+    is_estimate: bool,
+}
+
+/// One claim, with the index of its books and of its entry in them.
+struct Placed<'a> {
+    place: (usize, usize),
+    entry: &'a Entry,
+    claim: &'a Claim,
+    suspect: &'a Suspect,
+}
+
+pub fn findings(all: &[Books], period: Period, total: Money, names: &mut Names) -> Vec<Finding> {
+    // A provider that has no cache is nobody's fault, and only its calls can show that it has one.
+    let has_cache = |entry: &&Entry| entry.tally.tokens.cache_read + entry.tally.tokens.cache_write > 0;
+    let caching: HashSet<_> =
+        all.iter().flat_map(|books| &books.entries).filter(has_cache).map(|entry| &entry.model).collect();
+    let mut readers: BTreeMap<&FileKey, BTreeSet<String>> = BTreeMap::new();
+    for Placed { entry, suspect, .. } in claims(all, period) {
+        if let Suspect::Result { file: Some(file), .. } = suspect {
+            readers.entry(file).or_default().insert(names.of(entry));
+        }
+    }
+
+    let mut sums: BTreeMap<Group, Sum> = BTreeMap::new();
+    for placed in claims(all, period) {
+        let Placed { place, entry, claim, suspect } = placed;
+        let member = names.of(entry);
+        let group = match suspect {
+            Suspect::CacheMiss if caching.contains(&entry.model) => Group::CacheMiss(member.clone()),
+            Suspect::Loop { label, runs } if *runs >= LEAST_RUNS => {
+                Group::Loop(member.clone(), label.as_deref())
+            }
+            Suspect::Result { file: Some(file), .. } if readers[file].len() > 1 => Group::SharedFile(file),
+            Suspect::Result { label, .. } if claim.tokens >= LARGE_RESULT_TOKENS => {
+                Group::LargeResult(member.clone(), label.as_deref().ok_or((place.0, claim.suspect)))
+            }
+            _ => continue,
+        };
+        sums.entry(group).or_default().add(&placed, member);
+    }
+    let matters = |sum: &Sum| sum.money() > Money(0) && sum.money().0 >= total.0 / LEAST_SHARE;
+    let mut sums: Vec<_> = sums.into_iter().filter(|(_, sum)| matters(sum)).collect();
+    sums.sort_by_key(|(_, sum)| Reverse(sum.money()));
+    sums.into_iter().take(MAX_FINDINGS).map(|(group, sum)| sum.finding(&group)).collect()
+}
+
+fn claims<'a>(all: &'a [Books], period: Period) -> impl Iterator<Item = Placed<'a>> {
+    all.iter().enumerate().flat_map(move |(log, books)| {
+        let entries = books.entries.iter().enumerate().filter(move |(_, entry)| period.contains(entry.ts));
+        entries.flat_map(move |(index, entry)| {
+            let placed = move |claim: &'a Claim| Placed {
+                place: (log, index),
+                entry,
+                claim,
+                suspect: &books.suspects[claim.suspect],
+            };
+            entry.claims.iter().map(placed)
+        })
+    })
+}
+
+impl<'a> Sum<'a> {
+    fn add(&mut self, &Placed { place, entry, claim, suspect }: &Placed<'a>, member: String) {
+        let sum = self.by_member.entry(member).or_default();
+        *sum = sum.plus(claim.money);
+        self.sessions.insert(&entry.who.session);
+        self.calls += u64::from(self.latest_call.replace(place) != Some(place));
+        let is_whole_call = Some(claim.money) == entry.tally.billed();
+        self.is_estimate |= !entry.has_billed_rates && !is_whole_call;
+        let (times, label) = match suspect {
+            Suspect::CacheMiss => (1, &None),
+            Suspect::Loop { label, runs } => (*runs, label),
+            Suspect::Result { label, .. } => (1, label),
+        };
+        self.times.insert((place.0, claim.suspect), times);
+        self.subject = self.subject.or(label.as_deref());
+        self.tokens = if matches!(suspect, Suspect::CacheMiss) {
+            self.tokens + claim.tokens
+        } else {
+            self.tokens.max(claim.tokens)
+        };
+    }
+
+    fn money(&self) -> Money {
+        self.by_member.values().copied().fold(Money(0), Money::plus)
+    }
+
+    fn finding(self, group: &Group) -> Finding {
+        let usd = self.money().usd();
+        let mut members: Vec<_> = self.by_member.into_iter().collect();
+        members.sort_by_key(|(_, money)| Reverse(*money));
+        let finding = Finding {
+            kind: match group {
+                Group::CacheMiss(_) => WasteKind::CacheMiss,
+                Group::Loop(..) => WasteKind::Loop,
+                Group::LargeResult(..) => WasteKind::LargeResult,
+                Group::SharedFile(_) => WasteKind::SharedFile,
+            },
+            agents: members.into_iter().map(|(member, _)| member).collect(),
+            usd,
+            cost_source: if self.is_estimate { CostSource::Estimated } else { CostSource::Billed },
+            message: String::new(),
+            subject: self.subject.map(Into::into),
+            calls: self.calls,
+            times: self.times.values().sum(),
+            tokens: self.tokens,
+            sessions: self.sessions.into_iter().map(Into::into).collect(),
+        };
+        Finding { message: finding.sentence(true), ..finding }
+    }
+}
