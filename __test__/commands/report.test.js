@@ -180,6 +180,65 @@ test("a file that can't be read is named, and makes the total a lower bound", as
   assert.ok(stderr.includes(broken))
 })
 
+for (const [name, file, make] of [
+  ['a damaged database', 'session-store.db', (file) => fs.writeFileSync(file, Buffer.alloc(4096, 0xfe))],
+  ['a link to nothing', 'session-state/lost.jsonl', (file) => fs.symlinkSync(`${file}.gone`, file)],
+]) {
+  test(`${name} is named once, and makes the total a lower bound`, async () => {
+    const options = inHome([1, 2].map((credits) => new RuntimeLog().prompt().turn({ credits })))
+    make(path.join(options.env.COPILOT_HOME, file))
+    const { stdout, stderr } = await run(['report', ...ALL, '--json'], options)
+    const { total, unreadable } = JSON.parse(stdout)
+    assert.deepEqual([total.estimatedCost, total.costSource, unreadable.length], [0.03, 'partial', 1])
+    assert.equal(stderr.split(path.basename(file)).length, 2)
+  })
+}
+
+test("a summary alone gives way to the runtime's log of the same calls", async (t) => {
+  const [log] = week()
+  const { observer, dir } = observe(t, { batchId: 'gone' })
+  log.lines.forEach((line) => observer.record('squad', log.id, JSON.parse(line)))
+  await observer.close()
+  fs.rmSync(path.join(dir, 'gone.jsonl'))
+  assert.deepEqual(await rows('day', inHome([log]), '--dir', dir), await rows('day', inHome([log])))
+})
+
+test('a Claude session that changes its branch is split between the two', async () => {
+  const config = scratch()
+  const row = (gitBranch, second, rest) => {
+    const timestamp = new Date(at('03-01T12:00:00') + second * 1000)
+    return `${JSON.stringify({ sessionId: 's', uuid: `${second}`, cwd: '/app', gitBranch, timestamp, ...rest })}\n`
+  }
+  const turn = (branch, index) => {
+    const usage = { input_tokens: 10_000 * (index + 1), output_tokens: 0 }
+    const answer = {
+      id: branch,
+      model: 'claude-sonnet-4-5',
+      role: 'assistant',
+      stop_reason: 'end_turn',
+      usage,
+    }
+    return (
+      row(branch, 2 * index, { type: 'user', message: { role: 'user', content: 'Go on' } }) +
+      row(branch, 2 * index + 1, { type: 'assistant', message: { ...answer, content: [] } })
+    )
+  }
+  fs.mkdirSync(path.join(config, 'projects', '-app'), { recursive: true })
+  fs.writeFileSync(path.join(config, 'projects', '-app', 's.jsonl'), ['main', 'cart'].map(turn).join(''))
+  assert.deepEqual(await rows('branch', { env: { CLAUDE_CONFIG_DIR: config } }, '--claude'), [
+    ['cart', 6],
+    ['main', 3],
+  ])
+})
+
+test('CSV leaves unknown tokens and an unknown cost empty', async (t) => {
+  const { observer, dir } = observe(t)
+  observer.record('ana', 's', event('assistant.usage', { model: 'gpt-4.1' }))
+  await observer.close()
+  const { stdout } = await run(['report', '--dir', dir, '--by', 'agent', '--csv'])
+  assert.match(stdout, /\nana,1,1,,,,,,,\w+\n$/)
+})
+
 test('a name stays text in CSV, in Markdown and in a terminal', async (t) => {
   const { observer, dir } = observe(t)
   const names = ['=HYPERLINK("x","y")', '@all|[a](b)', '-1;+2', 'esc\x1b[2J']
@@ -189,7 +248,7 @@ test('a name stays text in CSV, in Markdown and in a terminal', async (t) => {
   const [titles, ...lines] = (await printed('--csv')).trimEnd().split('\n')
   assert.match(titles, /^agent,apiCalls,.*estimatedCost,costSource$/)
   assert.deepEqual(
-    lines.map((line) => line.split(',1,1000,100,')[0]),
+    lines.map((line) => line.split(',1,0,1000,100,')[0]),
     [`"'=HYPERLINK(""x"",""y"")"`, "'@all|[a](b)", `"'-1;'+2"`, 'esc'],
   )
   assert.ok((await printed('--markdown')).includes('| `@all¦[a](b)` |'))

@@ -47,10 +47,13 @@ test('a healthy run has no findings', async () => {
     spawn('ana').read('README.md', 900).work(6).end()
     spawn('bo')
       .read('README.md', 900)
+      .run('npm test', 'no', 1)
+      .run('npm test', 'no', 1)
       .read('src/app.js', 4000)
-      .run('npm test', 'no', 1)
-      .run('npm test', 'no', 1)
       .end()
+    // A large file that is needed once, and a review of a file that another member has read.
+    spawn('di').read('src/parser.js', 6100).end()
+    spawn('ed').read('src/app.js', 4000).end()
     // The same failure, with a real attempt between the runs.
     const fixer = spawn('cy')
     for (let round = 0; round < 5; round++) fixer.run('npm test', '1 failed', 1).work(1)
@@ -92,17 +95,74 @@ test('a loop costs the calls that asked for its step again', async () => {
 test('a large result costs each call that carried it, and a file that two members read is shared', async () => {
   const findings = await waste((spawn) => {
     spawn('ana').run('git log', 'line'.repeat(20_000)).work(5).end()
-    spawn('bo').read('.squad/notes.md', 3000).work(3).end()
-    spawn('cy').work(1).run('cat .squad/notes.md', 'word'.repeat(3000)).end()
+    spawn('bo').read('.squad/notes.md', 3000).work(6).end()
+    spawn('cy')
+      .work(1)
+      .run('cd /home/dev/app && cat ./.squad/notes.md 2>/dev/null', 'word'.repeat(3000))
+      .end()
   })
   assertFound(findings, [
     ['large_result', ['ana'], carried(20_000, 5)],
-    ['shared_file', ['bo', 'cy'], carried(3000, 3) + carried(3000, 0)],
+    ['shared_file', ['bo', 'cy'], carried(3000, 6) + carried(3000, 0)],
   ])
   assert.deepEqual(
     findings.map(({ subject }) => subject),
     ['bash: git log', '.squad/notes.md'],
   )
+})
+
+test('a cache is judged by provider, and one that is reported and priced needs no hit to be known', async () => {
+  const findings = await waste((spawn) => {
+    const reported = { model: 'claude-opus-4.5', caches: false, usage: { cacheDetailsReported: true } }
+    spawn('ana', reported).work(4).end()
+    spawn('bo', { caches: false, usage: { isByok: true } })
+      .work(4)
+      .end()
+  })
+  assert.deepEqual(
+    findings.map(({ kind, agents }) => [kind, agents]),
+    [['cache_miss', ['ana']]],
+  )
+})
+
+test('a loop takes in the steps that succeed within it', async () => {
+  let member
+  const findings = await waste((spawn) => {
+    member = spawn('ana')
+    for (let round = 0; round < 3; round++) member.run('npm test', 'no', 1).run('cat err.log', 'boom')
+    member.end()
+  })
+  assertFound(findings, [['loop', ['ana'], member.costs.slice(3, 6).reduce((sum, cost) => sum + cost)]])
+  assert.match(findings[0].message, /`bash: npm test` 3 times/)
+})
+
+test('a step that fails twice is no loop, and its results are still large', async () => {
+  const findings = await waste((spawn) => {
+    const output = 'word'.repeat(20_000)
+    spawn('ana').run('npm test', output, 1).run('npm test', output, 1).work(3).end()
+  })
+  assertFound(findings, [['large_result', ['ana'], carried(20_000, 4) + carried(20_000, 3)]])
+})
+
+test('a large result is still carried after the input shrinks a little, and a look into it is no sharing', async () => {
+  const findings = await waste((spawn) => {
+    spawn('ana').read('CHANGELOG.md', 20_000).work(1).shrink(100).work(9).end()
+    spawn('bo').read('CHANGELOG.md', 2000).end()
+  })
+  assertFound(findings, [['large_result', ['ana'], carried(20_000, 10)]])
+})
+
+test('a file is the same from any folder of its repository', async () => {
+  const logs = ['/home/dev/app', '/home/dev/app/web'].map((cwd, index) => {
+    const log = new RuntimeLog({ repository: 'acme/app', cwd }).prompt()
+    new Conversation(log, `member${index}`)
+      .read('notes.md', 4000)
+      .work(4 - index)
+      .end()
+    return log
+  })
+  const expected = carried(4000, 4) + carried(4000, 3)
+  assertFound((await report(...logs)).waste, [['shared_file', ['member0', 'member1'], expected]])
 })
 
 test('no dollar is in two findings', async () => {
@@ -131,7 +191,7 @@ for (const capture of ['standard', 'metadata']) {
   test(`an observer's log under ${capture} capture has the sizes from before text was trimmed`, async (t) => {
     const log = session((spawn) => {
       spawn('ana').run('git log', 'line'.repeat(20_000)).work(5).end()
-      for (const name of ['bo', 'cy']) spawn(name).read('notes.md', 3000).end()
+      for (const name of ['bo', 'cy']) spawn(name).read('notes.md', 3000).work(3).end()
     })
     const { observer, dir } = observe(t, { capture })
     log.lines.forEach((line) => observer.record('squad', 's', JSON.parse(line)))
@@ -139,7 +199,7 @@ for (const capture of ['standard', 'metadata']) {
     const { waste: findings } = await runJson(['report', '--dir', dir])
     assertFound(findings, [
       ['large_result', ['ana'], carried(20_000, 5)],
-      ['shared_file', ['bo', 'cy'], 2 * carried(3000, 0)],
+      ['shared_file', ['bo', 'cy'], 2 * carried(3000, 3)],
     ])
     assert.equal(JSON.stringify(findings).includes('git log'), capture === 'standard')
   })

@@ -21,9 +21,9 @@ class Conversation {
   #sent = 0
   #spawn
 
-  /** Without a `name` it is the session's own agent. */
-  constructor(log, name, { model = 'gpt-4.1', caches = true } = {}) {
-    Object.assign(this, { log, model, caches, agentId: name && randomUUID() })
+  /** Without a `name` it is the session's own agent. `usage` has more fields for each call. */
+  constructor(log, name, { model = 'gpt-4.1', caches = true, usage } = {}) {
+    Object.assign(this, { log, model, caches, usage, agentId: name && randomUUID() })
     if (!name) return
     const toolCallId = (this.#spawn = randomUUID())
     log.add('tool.execution_start', { toolCallId, toolName: 'task', arguments: { name } })
@@ -48,6 +48,7 @@ class Conversation {
       cacheReadTokens,
       outputTokens: OUTPUT_TOKENS,
       toolTokenCount: TOOL_TOKENS,
+      ...this.usage,
       copilotUsage: { totalNanoAiu: Math.round(cost * 1e11), tokenDetails },
     }
     this.costs.push(cost)
@@ -91,6 +92,13 @@ class Conversation {
   rest(ms) {
     this.log.wait(ms)
     this.#sent = 0
+    return this
+  }
+
+  /** The runtime drops that many tokens from the input. */
+  shrink(tokens) {
+    this.#input -= tokens
+    this.#sent = Math.min(this.#sent, this.#input)
     return this
   }
 

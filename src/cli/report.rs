@@ -1,6 +1,7 @@
 //! `squad-observe report`
 
 use observe_config::options;
+use observe_config::period::Period;
 use observe_model::report::Key;
 use observe_render::Style;
 use observe_render::report::{self, Form};
@@ -55,7 +56,9 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         Coverage { folder: &context.folder, transcripts: &context.all_transcripts, rules: &context.rules };
     let (report, notes) = coverage.report(&question, &context.go_on())?;
     report.unreadable.iter().chain(&notes).try_for_each(|note| context.note(note))?;
-    if report.rows.is_empty() && report.unreadable.is_empty() {
+    if report.rows.is_empty() && question.period != Period::ALL {
+        context.note("no calls to report in that period")?;
+    } else if report.rows.is_empty() && report.unreadable.is_empty() {
         let hint = if context.transcripts.is_none() { context.transcript_hint(None) } else { String::new() };
         let places = context
             .all_transcripts

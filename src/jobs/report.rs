@@ -1,5 +1,6 @@
 //! Finds the logs that a report covers, and reads each for its books.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
@@ -87,6 +88,13 @@ struct Item<'a> {
     origin: Origin<'a>,
 }
 
+struct Read {
+    books: Books,
+    problems: Vec<String>,
+    /// Why a file that belongs to the log could not be read.
+    unreadable: Option<String>,
+}
+
 impl Coverage<'_> {
     /// The second part is what the user should be told beside the files that can't be read.
     pub fn report(&self, question: &Question, go_on: GoOn) -> Result<(Report, Vec<String>), String> {
@@ -114,13 +122,19 @@ impl Coverage<'_> {
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (item, result) in items.iter().zip(results) {
             match result {
-                Ok((books, more)) => {
+                Ok(Read { books, problems, unreadable: beside }) => {
                     if matches!(item.origin, Origin::Transcript(_)) { &mut transcripts } else { &mut logs }
                         .push(books);
-                    notes.extend(more.into_iter().filter(|note| !notes.contains(note)).collect::<Vec<_>>());
+                    notes.extend(problems);
+                    unreadable.extend(beside);
                 }
                 Err(why) => unreadable.push(why),
             }
+        }
+        // Many sessions share one database.
+        let mut told = HashSet::new();
+        for texts in [&mut unreadable, &mut notes] {
+            texts.retain(|text| told.insert(text.clone()));
         }
         let mut accounts = Accounts::new(logs, transcripts);
         accounts.is_incomplete = !unreadable.is_empty();
@@ -159,7 +173,7 @@ impl Coverage<'_> {
         Ok(items)
     }
 
-    fn read(&self, Item { path, origin, .. }: &Item) -> Result<(Books, Vec<String>), String> {
+    fn read(&self, Item { path, origin, .. }: &Item) -> Result<Read, String> {
         let surroundings = match origin {
             Origin::Log => None,
             Origin::Transcript(find) => find(path),
@@ -168,12 +182,20 @@ impl Coverage<'_> {
                     SummaryFile::read(path, SummaryFile::MAX_BYTES).filter(|summary| summary.state.is_some());
                 let books =
                     summary.ok_or_else(|| format!("{} is no summary that can be read", path.display()))?;
-                return Ok((books.books(&self.rules.redactor), Vec::new()));
+                return Ok(Read {
+                    books: books.books(&self.rules.redactor),
+                    problems: Vec::new(),
+                    unreadable: None,
+                });
             }
         };
         let scanner = scan(path, Access::Stream)?.skim(reads_payload);
         let mut reading = Reading::within(surroundings, scanner, self.rules, Some(path));
         let (books, ()) = reading.audit(self.rules, |_, _| true, |_| ())?;
-        Ok((books, reading.records.problems()))
+        Ok(Read {
+            books,
+            problems: reading.records.problems(),
+            unreadable: reading.records.unreadable().map(Into::into),
+        })
     }
 }

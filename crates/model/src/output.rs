@@ -100,6 +100,9 @@ pub struct CallContent {
     pub id: Option<u64>,
     pub rates: Option<TokenRates>,
     pub tool_tokens: Option<u64>,
+    /// A hash of who served it.
+    pub provider: u64,
+    pub reports_cache: bool,
     pub lead: Lead,
 }
 

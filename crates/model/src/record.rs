@@ -74,6 +74,8 @@ pub enum Event {
         announces_end: bool,
     },
     WorkspaceChange(Workspace),
+    /// The same folder is on another branch, or on none.
+    BranchChange(Option<String>),
     ModelChange(Option<String>),
     Context {
         tokens: u64,
@@ -169,7 +171,7 @@ pub enum Event {
 }
 
 /// Where a session works.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ts_rs::TS)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ts_rs::TS)]
 pub struct Workspace {
     pub cwd: Option<String>,
     pub repository: Option<String>,
@@ -206,6 +208,8 @@ pub struct Usage {
     pub rates: Option<TokenRates>,
     /// How much of its input was the definitions of tools.
     pub tool_tokens: Option<u64>,
+    /// Whether its provider said how much of the input was cached, even if that was nothing.
+    pub reports_cache: bool,
     pub quota: Option<Quota>,
 }
 

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::metrics::{CostSource, Metrics};
-use crate::text::{count, counted};
+use crate::text::{count, counted, plain};
+
+/// How much of a command or a path a message quotes.
+const MAX_SUBJECT: usize = 80;
 
 #[derive(Clone, Debug, Default, Serialize, ts_rs::TS)]
 #[serde(rename_all = "camelCase")]
@@ -110,7 +113,10 @@ impl Finding {
             _ => self.agents.concat(),
         };
         let subject = |unnamed: &str| {
-            self.subject.as_ref().filter(|_| quotes).map_or(unnamed.into(), |subject| format!("`{subject}`"))
+            self.subject
+                .as_ref()
+                .filter(|_| quotes)
+                .map_or(unnamed.into(), |subject| format!("`{}`", plain(subject, MAX_SUBJECT)))
         };
         let (calls, tokens) = (counted(self.calls, "call"), count(self.tokens));
         let times = if self.times == 2 { "twice".into() } else { counted(self.times, "time") };

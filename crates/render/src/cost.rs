@@ -81,12 +81,17 @@ fn credits(amount: f64) -> String {
 
 /// Formats a token count of `metrics` with `write`. It reads `≥2,341` if some calls reported no usage.
 pub fn tokens(number: u64, metrics: &Metrics, write: fn(u64) -> String) -> String {
-    match (metrics.calls_without_usage, number) {
-        (0, 0) if metrics.api_calls == 0 && metrics.estimated_cost.is_some() => "unknown".into(),
-        (0, _) => write(number),
-        (_, 0) => "unknown".into(),
+    match metrics.calls_without_usage {
+        _ if lacks_tokens(number, metrics) => "unknown".into(),
+        0 => write(number),
         _ => format!("≥{}", write(number)),
     }
+}
+
+/// Whether a count of no tokens stands for an unknown number.
+pub fn lacks_tokens(number: u64, metrics: &Metrics) -> bool {
+    number == 0
+        && (metrics.calls_without_usage > 0 || (metrics.api_calls == 0 && metrics.estimated_cost.is_some()))
 }
 
 /// `950`, `12.3k`, `456k`, `1.2M`: rounded down, so that a lower bound stays one.

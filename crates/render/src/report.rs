@@ -45,10 +45,11 @@ pub fn report(report: &Report, by: &[Key], period: &str, form: Form) -> String {
         Form::Text { columns, .. } => (columns, true),
         Form::Markdown { quotes } => (0, quotes),
     };
-    let compared = report.comparison.iter().map(|comparison| {
-        let periods = Block::Text(Line::dim(format!("{} → {}", comparison.before, comparison.after)));
-        ("Against the period before", [periods].into_iter().chain(changes(comparison)).collect())
-    });
+    let compared =
+        report.comparison.iter().filter(|comparison| !comparison.agents.is_empty()).map(|comparison| {
+            let periods = Block::Text(Line::dim(format!("{} → {}", comparison.before, comparison.after)));
+            ("Against the period before", [periods].into_iter().chain(changes(comparison)).collect())
+        });
     let sections =
         [("Cost", rows(report, by, columns))].into_iter().chain(compared).chain(causes(report, quotes));
     form.write(Document {
@@ -181,13 +182,15 @@ fn difference(change: &Change) -> Line {
 
 /// A row for each of the report's, and none for the total. What is unknown is empty.
 pub fn csv(report: &Report, by: &[Key]) -> String {
-    const FIGURES: &str = "apiCalls,inputTokens,outputTokens,cacheReadTokens,cacheWriteTokens,cacheHitRate,estimatedCost,costSource";
+    const FIGURES: &str = "apiCalls,callsWithoutUsage,inputTokens,outputTokens,cacheReadTokens,cacheWriteTokens,cacheHitRate,estimatedCost,costSource";
     let titles = by.iter().map(|key| key.title().to_lowercase()).chain([FIGURES.into()]).collect();
     let row = |ReportRow { keys, metrics }: &ReportRow| {
         let Metrics { api_calls, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, .. } =
             metrics;
-        let counts = [api_calls, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens]
-            .map(u64::to_string);
+        let is_unknown = cost::lacks_tokens(input_tokens.saturating_add(*output_tokens), metrics);
+        let tokens = [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens]
+            .map(|tokens| if is_unknown { String::new() } else { tokens.to_string() });
+        let counts = [api_calls, &metrics.calls_without_usage].map(u64::to_string).into_iter().chain(tokens);
         let rest = [
             metrics.cache_hit_rate.map(|rate| format!("{rate:.4}")).unwrap_or_default(),
             metrics.estimated_cost.map(|cost| cost.to_string()).unwrap_or_default(),

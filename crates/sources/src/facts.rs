@@ -52,6 +52,7 @@ pub struct Facts {
 pub enum Implied {
     SessionStart { resumed: bool, announces_end: bool },
     RuntimeLost,
+    BranchChange,
     Prompt,
     TurnDue,
     TurnStart,
@@ -97,12 +98,16 @@ pub fn without_noise(outcome: &str) -> Vec<u8> {
         }
         let words = lines.flat_map(|line| line.split(|&byte| ENDS_WORD[usize::from(byte)]));
         let mut words = words.filter(|word| !word.is_empty()).peekable();
-        let mut after_label = false;
+        let (mut after_label, mut after_temp) = (false, false);
         while let Some(word) = words.next() {
             let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
             let is_count = digits == word.len() && digits < 5;
             let is_timed = || words.peek().is_some_and(|next| UNITS.contains(next));
-            if digits == 0 || (is_count && !after_label && !{ is_timed }()) || is_name(word, digits) {
+            // A temporary folder's name is random.
+            let is_random = std::mem::replace(&mut after_temp, word == b"tmp" || word == b"T");
+            if !is_random
+                && (digits == 0 || (is_count && !after_label && !{ is_timed }()) || is_name(word, digits))
+            {
                 out.extend_from_slice(word);
                 out.push(b' ');
             }
@@ -128,6 +133,7 @@ mod tests {
         let first = "FAIL 12:01:02 in 1.52s (took 31 ms) pid 812 job 3fa9c1e0\n<shellId: 1 completed with exit code 1>";
         let again = "FAIL 12:01:09 in 0.9s (took 7 ms) pid 977 job b77d02aa\n<shellId: 14 completed with exit code 1>";
         assert_eq!(without_noise(first), without_noise(again));
+        assert_eq!(without_noise("no /tmp/jest-kqzvx/a.js"), without_noise("no /tmp/jest-b7mnp/a.js"));
     }
 
     #[test]

@@ -192,6 +192,9 @@ pub trait Surroundings: Send {
 
     /// What the user should be told, if one of those files could not be read.
     fn note(&self) -> Option<&str>;
+
+    /// Whether the note is about a file that is there. A copy of a session may well come without the others.
+    fn is_unreadable(&self) -> bool;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -73,6 +73,11 @@ impl Records {
         self.surroundings.as_ref()?.note()
     }
 
+    /// The note, if it is about a file that is there but can't be read.
+    pub fn unreadable(&self) -> Option<&str> {
+        self.surroundings.as_ref().filter(|around| around.is_unreadable())?.note()
+    }
+
     /// Whether the lines are translated from a transcript's rows. It is known once the first has been asked for.
     pub fn is_translated(&self) -> bool {
         self.translation.is_some()

@@ -287,6 +287,9 @@ impl Calls {
             id: usage.call_id.as_ref().map(|id| xxh3_64(id.as_bytes())),
             rates: usage.rates,
             tool_tokens: usage.tool_tokens,
+            provider: xxh3_64(usage.call.provider.as_deref().unwrap_or_default().as_bytes())
+                ^ u64::from(usage.call.own_provider == Some(true)),
+            reports_cache: usage.reports_cache,
             lead: std::mem::take(&mut self.lead),
         });
         emit(Span { content, ..self.charged(SpanKind::Model, &usage.call, start, spans, at) }, at);

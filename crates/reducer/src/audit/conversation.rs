@@ -8,6 +8,7 @@ use observe_model::record::{ToolClass, Workspace};
 use observe_model::report::InputSplit;
 use observe_model::usage::{Money, TokenRates, Tokens};
 
+use super::paths::{printed_file, within_repository};
 use super::{Books, Claim, Entry, EntryKind, FileKey, Suspect};
 use crate::bounded::push_bounded;
 
@@ -16,7 +17,9 @@ const CACHE_LIFE_MS: i64 = 5 * 60_000;
 /// Providers cache in blocks and not below this size, so a smaller shortfall is no miss.
 const LEAST_MISS: u64 = 1024;
 /// A smaller result is neither a large one nor a shared file that matters.
-const LEAST_RESULT: u64 = 2000;
+const LEAST_RESULT: u64 = 1500;
+/// An input may shrink by this part without being cut, as when the model's earlier reasoning is dropped.
+const SLIGHT_SHRINK: u64 = 10;
 const BYTES_PER_TOKEN: u64 = 4;
 /// Text has at least this many bytes a token. More growth than that is something else, such as a picture.
 const LEAST_BYTES_PER_TOKEN: u64 = 2;
@@ -35,8 +38,9 @@ pub struct Conversation {
     base: Option<u64>,
     /// The tokens of all results in the input.
     results: u64,
-    /// Each recent step's call and outcome, and its suspect once it has failed again with nothing new between.
     steps: std::collections::VecDeque<Step>,
+    /// The failing step that the agent has come back to, with nothing new tried since.
+    stuck_on: Option<u64>,
 }
 
 struct LatestCall {
@@ -65,9 +69,12 @@ struct Carried {
 }
 
 struct Step {
+    /// Of its call and its outcome.
     print: u64,
-    /// Whether it has failed, and nothing new has been tried since.
-    is_stuck: bool,
+    /// Whether nothing new has been tried since it last ran.
+    is_current: bool,
+    runs: u64,
+    /// Its loop, once it has failed again.
     suspect: Option<usize>,
 }
 
@@ -75,11 +82,11 @@ impl Conversation {
     pub fn result(&mut self, span: &Span, workspace: Option<&Workspace>) {
         let Content::Result { bytes, call, outcome, class } = span.content else { return };
         let path = match class {
-            ToolClass::File => span.detail.as_deref(),
+            ToolClass::File => span.detail.clone(),
             ToolClass::Shell => span.detail.as_deref().and_then(printed_file),
             _ => None,
         };
-        let path = path.map(|path| relative(path, workspace));
+        let path = path.map(|path| within_repository(&path, workspace));
         let project = workspace.and_then(Workspace::project).unwrap_or_default();
         let by_call = || call.filter(|_| class == ToolClass::File).map(FileKey::Call);
         let is_waiting = matches!(class, ToolClass::ShellPoll | ToolClass::AgentPoll | ToolClass::Intent);
@@ -97,7 +104,6 @@ impl Conversation {
     /// The agent's work has ended for now, or a compaction has replaced its input.
     pub fn pause(&mut self, is_compacted: bool, books: &mut Books) {
         self.find_repeats(books);
-        self.fresh.iter_mut().for_each(|result| result.step = None);
         if is_compacted {
             (self.latest, self.fresh, self.carried, self.results) = Default::default();
         }
@@ -111,13 +117,14 @@ impl Conversation {
         let lead = content.lead;
         let prompt_tokens = lead.prompt_bytes.unwrap_or(0) / BYTES_PER_TOKEN;
         if lead.prompt_bytes.is_some() {
-            self.steps.clear();
+            (self.steps, self.stuck_on) = Default::default();
         }
-        // An input that has shrunk was cut, as by a rewind, so what it holds is no longer known.
-        let previous =
-            self.latest.take().filter(|latest| latest.tokens.input <= tokens.input && !lead.is_opening);
+        // After a cut, as by a rewind, what the input holds is no longer known.
+        let is_cut = |before: u64| tokens.input < before - before / SLIGHT_SHRINK;
+        let previous = self.latest.take().filter(|latest| !is_cut(latest.tokens.input) && !lead.is_opening);
         let fresh = std::mem::take(&mut self.fresh);
         if let Some(previous) = &previous {
+            self.carried.retain(|result| result.start + result.tokens / 2 < tokens.input);
             self.add_results(fresh, previous.tokens, tokens.input.saturating_sub(prompt_tokens), books);
         } else {
             (self.carried, self.results) = Default::default();
@@ -129,7 +136,8 @@ impl Conversation {
         let could_be_cached = previous.filter(|previous| {
             span.start - previous.end < CACHE_LIFE_MS && books.entries[previous.entry].model == span.name
         });
-        let sent_before = could_be_cached.map_or(0, |previous| previous.tokens.input);
+        let sent_before = could_be_cached
+            .map_or(0, |previous| previous.tokens.input.min(tokens.input.saturating_sub(prompt_tokens)));
         let missed =
             Some(sent_before.saturating_sub(tokens.cache_read)).filter(|&missed| missed >= LEAST_MISS);
         let miss = missed.map(|missed| (books.suspect(Suspect::CacheMiss), missed));
@@ -140,42 +148,55 @@ impl Conversation {
         }
         entry.input = self.split(tokens.input, content.tool_tokens);
         entry.has_billed_rates = content.rates.is_some() && entry.tally.billed().is_some();
+        entry.provider = content.provider;
+        entry.shows_cache |=
+            content.reports_cache && content.rates.is_some_and(|rates| rates.cache_read < rates.input);
         entry.claims = self.claims(entry, rates, miss);
         self.latest = Some(LatestCall { entry: index, tokens, end: span.end });
     }
 
-    /// If all that the latest call asked for were steps that failed as before, all of its cost belongs to that loop.
+    /// Notes whether all that the latest call asked for were repeats within a loop.
     fn find_repeats(&mut self, books: &mut Books) {
+        let mut fresh = std::mem::take(&mut self.fresh);
         let mut loops = Vec::new();
-        for result in &mut self.fresh {
-            let Some(print) = result.step else { continue };
-            let Some(step) = self.steps.iter_mut().find(|step| step.print == print) else {
-                self.steps.iter_mut().for_each(|step| (step.is_stuck, step.suspect) = (false, None));
-                push_bounded(
-                    &mut self.steps,
-                    STEPS_REMEMBERED,
-                    Step { print, is_stuck: result.has_failed, suspect: None },
-                );
-                loops.push(None);
-                continue;
-            };
-            if std::mem::replace(&mut step.is_stuck, result.has_failed) {
-                let new = || books.suspect(Suspect::Loop { label: result.label.clone(), runs: 1 });
-                let suspect = *step.suspect.get_or_insert_with(new);
-                if let Suspect::Loop { runs, .. } = &mut books.suspects[suspect] {
-                    *runs += 1;
-                }
-                result.repeats = Some(suspect);
+        for result in &mut fresh {
+            if let Some(print) = result.step.take() {
+                result.repeats = self.repeat(print, result, books);
+                loops.push(result.repeats);
             }
-            loops.push(result.repeats);
         }
-        if let (Some(latest), Some(&Some(suspect))) = (&self.latest, loops.first())
+        self.fresh = fresh;
+        if let (Some(latest), Some(&first)) = (&self.latest, loops.first())
             && loops.iter().all(Option::is_some)
         {
-            let entry = &mut books.entries[latest.entry];
-            entry.claims =
-                Vec::from_iter(entry.tally.cost().map(|money| Claim { suspect, money, tokens: 0 }));
+            books.entries[latest.entry].repeats = first;
         }
+    }
+
+    /// The loop that a step is a repeat within, if any. A loop may have steps that succeed, such as reading a log.
+    fn repeat(&mut self, print: u64, result: &FreshResult, books: &mut Books) -> Option<usize> {
+        let Some(step) = self.steps.iter_mut().find(|step| step.print == print) else {
+            self.steps.iter_mut().for_each(|step| (step.is_current, step.suspect) = (false, None));
+            self.stuck_on = None;
+            let step = Step { print, is_current: true, runs: 1, suspect: None };
+            push_bounded(&mut self.steps, STEPS_REMEMBERED, step);
+            return None;
+        };
+        step.runs += 1;
+        if result.has_failed {
+            self.stuck_on = Some(print);
+            let new = || books.suspect(Suspect::Loop { label: result.label.clone(), runs: 0, repeats: 0 });
+            step.suspect.get_or_insert_with(new);
+        }
+        // The first run after something new is a check.
+        if !std::mem::replace(&mut step.is_current, true) {
+            return None;
+        }
+        let failing = self.steps.iter().find(|step| Some(step.print) == self.stuck_on)?;
+        if let Suspect::Loop { runs, repeats, .. } = &mut books.suspects[failing.suspect?] {
+            (*runs, *repeats) = (failing.runs, *repeats + 1);
+        }
+        failing.suspect
     }
 
     /// Shares the growth of the input out among the new results, by their sizes.
@@ -188,8 +209,11 @@ impl Conversation {
             let share = (growth * weight(&result) / all) as u64;
             let tokens = result.bytes.map_or(share, |bytes| share.min(bytes.div_ceil(LEAST_BYTES_PER_TOKEN)));
             let FreshResult { label, file, repeats, .. } = result;
-            let suspect = repeats
-                .or_else(|| (tokens >= LEAST_RESULT).then(|| books.suspect(Suspect::Result { label, file })));
+            let suspect = match repeats {
+                Some(suspect) if books.suspects[suspect].is_loop() => Some(suspect),
+                None if tokens < LEAST_RESULT => None,
+                _ => Some(books.suspect(Suspect::Result { label, file, repeats })),
+            };
             match (suspect, self.carried.last_mut()) {
                 // A loop's results lie close together, and as one they keep the list short.
                 (Some(suspect), Some(last)) if last.suspect == suspect => last.tokens += tokens,
@@ -252,19 +276,20 @@ impl Books {
         self.suspects.push(suspect);
         self.suspects.len() - 1
     }
-}
 
-/// The file that a command does nothing but print.
-fn printed_file(command: &str) -> Option<&str> {
-    let (program, file) = command.trim().split_once(' ')?;
-    let file = file.trim_matches(['"', '\'']);
-    let is_plain = !file.contains([' ', '|', ';', '&', '>', '<', '*']);
-    (is_plain && ["cat", "type", "Get-Content"].contains(&program)).then_some(file)
-}
-
-/// The same in each checkout of a repository.
-fn relative(path: &str, workspace: Option<&Workspace>) -> String {
-    let cwd = workspace.and_then(|workspace| workspace.cwd.as_deref());
-    let within = cwd.and_then(|cwd| path.strip_prefix(cwd)?.strip_prefix(['/', '\\']));
-    within.unwrap_or(path).trim_start_matches("./").replace('\\', "/")
+    /// Whether repeats are a loop shows only later. Those that are give it their whole cost, and their results'.
+    pub(super) fn settle_loops(&mut self) {
+        let confirmed = |repeats: Option<usize>| repeats.filter(|&suspect| self.suspects[suspect].is_loop());
+        for entry in &mut self.entries {
+            if let Some(suspect) = confirmed(entry.repeats) {
+                entry.claims =
+                    Vec::from_iter(entry.tally.cost().map(|money| Claim { suspect, money, tokens: 0 }));
+            }
+            for claim in &mut entry.claims {
+                if let Suspect::Result { repeats, .. } = self.suspects[claim.suspect] {
+                    claim.suspect = confirmed(repeats).unwrap_or(claim.suspect);
+                }
+            }
+        }
+    }
 }

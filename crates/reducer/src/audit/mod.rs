@@ -4,6 +4,7 @@
 //! that a fork has copied counts here as it does in every other view. `conversation.rs` has the formulas.
 
 mod conversation;
+mod paths;
 
 use std::collections::hash_map::Entry as Slot;
 use std::hash::BuildHasher;
@@ -38,6 +39,12 @@ pub struct Entry {
     pub claims: Vec<Claim>,
     /// Whether the claims rest on billed rates.
     pub has_billed_rates: bool,
+    /// A hash of who served the call.
+    pub provider: u64,
+    /// Whether it shows that its provider has a cache for its model.
+    pub shows_cache: bool,
+    /// The suspected loop, if it asked for nothing but repeats within one.
+    repeats: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,13 +68,25 @@ pub enum Suspect {
     CacheMiss,
     Loop {
         label: Option<String>,
+        /// How often its failing step ran.
         runs: u64,
+        /// How many steps ran again with nothing new tried between.
+        repeats: u64,
     },
     /// A tool's result. `file` is equal for reads of the same file.
     Result {
         label: Option<String>,
         file: Option<FileKey>,
+        /// The suspected loop that it is a repeat within.
+        repeats: Option<usize>,
     },
+}
+
+impl Suspect {
+    /// One repeat may be a check; two are a loop.
+    fn is_loop(&self) -> bool {
+        matches!(self, Self::Loop { repeats: 2.., .. })
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,6 +117,9 @@ impl Entry {
             input: InputSplit { unknown: tally.tokens.input, ..InputSplit::default() },
             claims: Vec::new(),
             has_billed_rates: false,
+            provider: 0,
+            shows_cache: tally.tokens.cache_read + tally.tokens.cache_write > 0,
+            repeats: None,
         }
     }
 
@@ -143,7 +165,10 @@ impl<'a> Audit<'a> {
         }
         let may_move = |record: &&Record| match &record.event {
             Event::Own(own) => matches!(**own, Own::Workspace(_) | Own::Baseline(_)),
-            event => matches!(event, Event::SessionStart { .. } | Event::WorkspaceChange(_)),
+            event => matches!(
+                event,
+                Event::SessionStart { .. } | Event::WorkspaceChange(_) | Event::BranchChange(_)
+            ),
         };
         if let Some(record) = records.iter().find(may_move)
             && let Some(&index) = state.by_id.get(record.session).and_then(|rows| rows.last())
@@ -194,6 +219,7 @@ impl<'a> Audit<'a> {
     /// Call it once the log has been ended, so that `state` has booked everything.
     pub fn finish(mut self, state: &State) -> Books {
         self.conversations.values_mut().for_each(|conversation| conversation.pause(false, &mut self.books));
+        self.books.settle_loops();
         let mut entries = std::mem::take(&mut self.books.entries);
         let doubts: HashMap<_, _> =
             state.sessions.iter().map(|session| (&*session.who().session, session)).collect();

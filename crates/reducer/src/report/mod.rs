@@ -84,11 +84,12 @@ fn without_repeats(mut all: Vec<Books>) -> Vec<Books> {
     all
 }
 
-/// Each session's cost, and then its tokens.
-fn by_session(all: &[Books]) -> HashMap<String, (u64, u64)> {
-    let mut sums: HashMap<&str, (u64, u64)> = HashMap::default();
+/// Each session's cost, its tokens, and how many charges hold them. A summary has fewer charges than a log.
+fn by_session(all: &[Books]) -> HashMap<String, (u64, u64, u64)> {
+    let mut sums: HashMap<&str, (u64, u64, u64)> = HashMap::default();
     for Entry { who, tally, .. } in all.iter().flat_map(|books| &books.entries) {
-        let (cost, tokens) = sums.entry(&who.session).or_default();
+        let (cost, tokens, charges) = sums.entry(&who.session).or_default();
+        *charges += u64::from(tally.calls > 0);
         *cost = cost.saturating_add(tally.cost().unwrap_or_default().0);
         *tokens = tokens.saturating_add(tally.tokens.total());
     }

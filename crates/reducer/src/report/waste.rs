@@ -15,9 +15,11 @@ use crate::audit::{Books, Claim, Entry, FileKey, Suspect};
 const MAX_FINDINGS: usize = 6;
 /// A finding must be at least this part of the total cost.
 const LEAST_SHARE: u64 = 200;
-/// Twice may be a check; three times is a loop.
-const LEAST_RUNS: u64 = 3;
-const LARGE_RESULT_TOKENS: u64 = 6000;
+const LARGE_RESULT_TOKENS: u64 = 5000;
+/// A result is waste only once it is carried far: its tokens, times the calls that had it.
+const LEAST_CARRIED_TOKENS: u64 = 20_000;
+/// Whoever read less than this part of a file's largest read has looked something up, and doesn't share it.
+const LEAST_PART_READ: u64 = 4;
 
 /// The claims that make one finding.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +43,8 @@ struct Sum<'a> {
     calls: u64,
     /// The place of the entry that was last counted among `calls`.
     latest_call: Option<(usize, usize)>,
-    tokens: u64,
+    all_tokens: u64,
+    most_tokens: u64,
     is_estimate: bool,
 }
 
@@ -55,26 +58,21 @@ struct Placed<'a> {
 
 pub fn findings(all: &[Books], period: Period, total: Money, names: &mut Names) -> Vec<Finding> {
     // A provider that has no cache is nobody's fault, and only its calls can show that it has one.
-    let has_cache = |entry: &&Entry| entry.tally.tokens.cache_read + entry.tally.tokens.cache_write > 0;
+    let entries = all.iter().flat_map(|books| &books.entries);
     let caching: HashSet<_> =
-        all.iter().flat_map(|books| &books.entries).filter(has_cache).map(|entry| &entry.model).collect();
-    let mut readers: BTreeMap<&FileKey, BTreeSet<String>> = BTreeMap::new();
-    for Placed { entry, suspect, .. } in claims(all, period) {
-        if let Suspect::Result { file: Some(file), .. } = suspect {
-            readers.entry(file).or_default().insert(names.of(entry));
-        }
-    }
+        entries.filter(|entry| entry.shows_cache).map(|entry| (entry.provider, &entry.model)).collect();
+    let shared = shared_files(claims(all, period), names);
 
     let mut sums: BTreeMap<Group, Sum> = BTreeMap::new();
     for placed in claims(all, period) {
         let Placed { place, entry, claim, suspect } = placed;
         let member = names.of(entry);
         let group = match suspect {
-            Suspect::CacheMiss if caching.contains(&entry.model) => Group::CacheMiss(member.clone()),
-            Suspect::Loop { label, runs } if *runs >= LEAST_RUNS => {
-                Group::Loop(member.clone(), label.as_deref())
+            Suspect::CacheMiss if caching.contains(&(entry.provider, &entry.model)) => {
+                Group::CacheMiss(member.clone())
             }
-            Suspect::Result { file: Some(file), .. } if readers[file].len() > 1 => Group::SharedFile(file),
+            Suspect::Loop { label, .. } => Group::Loop(member.clone(), label.as_deref()),
+            Suspect::Result { file: Some(file), .. } if shared.contains(file) => Group::SharedFile(file),
             Suspect::Result { label, .. } if claim.tokens >= LARGE_RESULT_TOKENS => {
                 Group::LargeResult(member.clone(), label.as_deref().ok_or((place.0, claim.suspect)))
             }
@@ -82,10 +80,29 @@ pub fn findings(all: &[Books], period: Period, total: Money, names: &mut Names) 
         };
         sums.entry(group).or_default().add(&placed, member);
     }
-    let matters = |sum: &Sum| sum.money() > Money(0) && sum.money().0 >= total.0 / LEAST_SHARE;
-    let mut sums: Vec<_> = sums.into_iter().filter(|(_, sum)| matters(sum)).collect();
+    let matters = |(group, sum): &(Group, Sum)| {
+        let is_result = matches!(group, Group::LargeResult(..) | Group::SharedFile(_));
+        sum.money().0 >= (total.0 / LEAST_SHARE).max(1)
+            && (!is_result || sum.all_tokens >= LEAST_CARRIED_TOKENS)
+    };
+    let mut sums: Vec<_> = sums.into_iter().filter(matters).collect();
     sums.sort_by_key(|(_, sum)| Reverse(sum.money()));
     sums.into_iter().take(MAX_FINDINGS).map(|(group, sum)| sum.finding(&group)).collect()
+}
+
+fn shared_files<'a>(claims: impl Iterator<Item = Placed<'a>>, names: &mut Names) -> BTreeSet<&'a FileKey> {
+    let mut largest_reads: BTreeMap<&FileKey, BTreeMap<String, u64>> = BTreeMap::new();
+    for Placed { entry, claim, suspect, .. } in claims {
+        if let Suspect::Result { file: Some(file), .. } = suspect {
+            let largest = largest_reads.entry(file).or_default().entry(names.of(entry)).or_default();
+            *largest = claim.tokens.max(*largest);
+        }
+    }
+    let is_shared = |by_member: &BTreeMap<String, u64>| {
+        let least = by_member.values().max().map_or(0, |largest| largest / LEAST_PART_READ);
+        by_member.values().filter(|&&tokens| tokens >= least).count() > 1
+    };
+    largest_reads.into_iter().filter(|(_, by_member)| is_shared(by_member)).map(|(file, _)| file).collect()
 }
 
 fn claims<'a>(all: &'a [Books], period: Period) -> impl Iterator<Item = Placed<'a>> {
@@ -113,16 +130,13 @@ impl<'a> Sum<'a> {
         self.is_estimate |= !entry.has_billed_rates && !is_whole_call;
         let (times, label) = match suspect {
             Suspect::CacheMiss => (1, &None),
-            Suspect::Loop { label, runs } => (*runs, label),
+            Suspect::Loop { label, runs, .. } => (*runs, label),
             Suspect::Result { label, .. } => (1, label),
         };
         self.times.insert((place.0, claim.suspect), times);
         self.subject = self.subject.or(label.as_deref());
-        self.tokens = if matches!(suspect, Suspect::CacheMiss) {
-            self.tokens + claim.tokens
-        } else {
-            self.tokens.max(claim.tokens)
-        };
+        self.all_tokens = self.all_tokens.saturating_add(claim.tokens);
+        self.most_tokens = self.most_tokens.max(claim.tokens);
     }
 
     fn money(&self) -> Money {
@@ -147,7 +161,7 @@ impl<'a> Sum<'a> {
             subject: self.subject.map(Into::into),
             calls: self.calls,
             times: self.times.values().sum(),
-            tokens: self.tokens,
+            tokens: if matches!(group, Group::CacheMiss(_)) { self.all_tokens } else { self.most_tokens },
             sessions: self.sessions.into_iter().map(Into::into).collect(),
         };
         Finding { message: finding.sentence(true), ..finding }

@@ -165,6 +165,7 @@ impl Session {
                 self.workspace = workspace.clone().or(self.workspace.take());
             }
             Event::WorkspaceChange(workspace) if index == MAIN => self.workspace = Some(workspace.clone()),
+            Event::BranchChange(branch) => self.workspace.get_or_insert_default().branch.clone_from(branch),
             Event::Extension(extension) => {
                 self.apply_extension(index, extension, at);
                 return false;

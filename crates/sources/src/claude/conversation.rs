@@ -24,6 +24,8 @@ pub struct Conversation {
     /// The id of each sub-agent, by the id of the call that started it.
     ids_by_call: HashMap<String, String>,
     calls: Calls,
+    /// The branch that the latest row of a transcript named.
+    branch: Option<String>,
 }
 
 /// What the session's own agent is doing.
@@ -66,6 +68,12 @@ impl Conversation {
         }
         let agent = message.subagent().map(|id| self.ids_by_call.get(&id).cloned().unwrap_or(id));
         self.begin_if_closed(message, out);
+        // A sub-agent may work in a worktree of its own.
+        if let Some(branch) = data.name("gitBranch").filter(|_| agent.is_none())
+            && self.branch.replace(branch.clone()).is_some_and(|before| before != branch)
+        {
+            out.push(Implied::BranchChange);
+        }
         match message.kind {
             Kind::Init => self.init(pricing.ts, out),
             Kind::User => self.user(message, &agent, pricing, out),

@@ -63,6 +63,7 @@ fn event_of(implied: Implied, message: &Message, sender: Option<&String>, bytes:
             Event::SessionStart { resumed, model: None, workspace: workspace(data), announces_end }.into()
         }
         Implied::RuntimeLost => Event::RuntimeLost.into(),
+        Implied::BranchChange => Event::BranchChange(workspace(data).and_then(|place| place.branch)).into(),
         Implied::Prompt => {
             Event::Prompt { text: message.text(), automatic: false, bytes: bytes.unwrap_or(0) }.into()
         }

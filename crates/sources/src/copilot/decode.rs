@@ -217,6 +217,7 @@ fn usage_event(kind: Kind, data: &Fields, facts: &Facts, ts: i64) -> Event {
             durable,
             rates: usage::rates(fields),
             tool_tokens: fields.count("toolTokenCount"),
+            reports_cache: fields.flag("cacheDetailsReported") == Some(true),
             call_id: fields.name("apiCallId"),
             prompt_limit: fields.count("maxPromptTokens").filter(|&limit| limit > 0),
             quota: usage::quota(fields, ts),

@@ -71,6 +71,10 @@ impl Surroundings for InHome {
     fn note(&self) -> Option<&str> {
         self.note.as_deref()
     }
+
+    fn is_unreadable(&self) -> bool {
+        self.note.is_some() && self.version.is_some_and(|[database, _]| database.is_some())
+    }
 }
 
 impl InHome {

@@ -41,7 +41,9 @@ impl Files for CliFolder {
                 Some(id) => (id.into(), entry.path()),
                 None => (name, entry.path().join(EVENTS)),
             };
-            let about = fs::metadata(&log).ok().filter(|about| about.is_file() && about.len() > 0)?;
+            // A link to nothing is listed, so that whoever reads it says that it is missing.
+            let about = fs::metadata(&log).or_else(|_| fs::symlink_metadata(&log)).ok();
+            let about = about.filter(|about| !about.is_dir() && about.len() > 0)?;
             Some(TranscriptFile { id, log, modified: about.modified().ok()?, bytes: about.len() })
         };
         Ok(fs::read_dir(sessions)?.flatten().filter_map(file).collect())
