@@ -50,6 +50,8 @@ export declare class Work {
   pull(): Array<[string, string]>
   /** Passes on something that changes while the work runs. */
   tell(text: string): void
+  /** Passes on a key that the user has pressed. */
+  press(key: string): void
   cancel(): void
 }
 

@@ -1240,7 +1240,12 @@ code: string, message: string, };
 
 export type WasteKind = "cache_miss" | "loop" | "large_result" | "shared_file";
 
-export type WebhookKind = "diagnostic" | "budget" | "emission" | "summary";
+/**
+ * `json` is our own items. The others are a sentence for each item, in the body that the service takes.
+ */
+export type WebhookFormat = "json" | "slack" | "discord" | "teams";
+
+export type WebhookKind = "diagnostic" | "budget" | "emission" | "summary" | "alert";
 
 export type WebhookOptions = { url: string, headers?: Record<string, string>,
 /**
@@ -1250,7 +1255,11 @@ timeoutMs?: number,
 /**
  * Default: all.
  */
-kinds?: Array<WebhookKind>, };
+kinds?: Array<WebhookKind>,
+/**
+ * Default: the chat service whose webhook the URL is, and otherwise `json`.
+ */
+format?: WebhookFormat, };
 
 /**
  * Where a session works.

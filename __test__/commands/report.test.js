@@ -180,17 +180,17 @@ test("a file that can't be read is named, and makes the total a lower bound", as
   assert.ok(stderr.includes(broken))
 })
 
-for (const [name, file, make] of [
+for (const [name, place, make] of [
   ['a damaged database', 'session-store.db', (file) => fs.writeFileSync(file, Buffer.alloc(4096, 0xfe))],
   ['a link to nothing', 'session-state/lost.jsonl', (file) => fs.symlinkSync(`${file}.gone`, file)],
 ]) {
   test(`${name} is named once, and makes the total a lower bound`, async () => {
     const options = inHome([1, 2].map((credits) => new RuntimeLog().prompt().turn({ credits })))
-    make(path.join(options.env.COPILOT_HOME, file))
+    make(path.join(options.env.COPILOT_HOME, place))
     const { stdout, stderr } = await run(['report', ...ALL, '--json'], options)
     const { total, unreadable } = JSON.parse(stdout)
     assert.deepEqual([total.estimatedCost, total.costSource, unreadable.length], [0.03, 'partial', 1])
-    assert.equal(stderr.split(path.basename(file)).length, 2)
+    assert.equal(stderr.split(path.basename(place)).length, 2)
   })
 }
 
@@ -210,13 +210,13 @@ test('a Claude session that changes its branch is split between the two', async 
     return `${JSON.stringify({ sessionId: 's', uuid: `${second}`, cwd: '/app', gitBranch, timestamp, ...rest })}\n`
   }
   const turn = (branch, index) => {
-    const usage = { input_tokens: 10_000 * (index + 1), output_tokens: 0 }
+    const tokens = { input_tokens: 10_000 * (index + 1), output_tokens: 0 }
     const answer = {
       id: branch,
       model: 'claude-sonnet-4-5',
       role: 'assistant',
       stop_reason: 'end_turn',
-      usage,
+      usage: tokens,
     }
     return (
       row(branch, 2 * index, { type: 'user', message: { role: 'user', content: 'Go on' } }) +

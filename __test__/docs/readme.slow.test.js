@@ -51,6 +51,7 @@ describe('the README', () => {
   const shows = {
     summary: /Ripley.*\$0\.0200/,
     report: /Ripley.*\$0\.0200/,
+    show: /» Summarize[^]*· Done\./,
     timeline: /Ripley.*▇/,
     replay: /Ripley.*completed/,
     list: /Total: \$0\.0200/,

@@ -111,26 +111,29 @@ describe('in a terminal', { ...needsTmux, concurrency: 3 }, () => {
     }
   })
 
-  test('watch paints the table of another process, and Ctrl-C leaves it there', async (t) => {
+  test('watch --plain paints the table of another process, and Ctrl-C leaves it there', async (t) => {
     const { observer, dir } = observe(t)
     observer.record('Ripley', 's', event('user.message', { content: 'go' }))
     await observer.flush()
-    const screen = terminal(t, [BIN, 'watch', '--dir', dir])
+    const screen = terminal(t, [BIN, 'watch', '--plain', '--dir', dir])
     await screen.shows(/^Watching batch\nAgent[^]*[1-9]s elapsed/)
     screen.press('C-c')
     assertOneTable(await screen.shows(/exit 130/))
     assert.ok(screen.isRestored())
   })
 
-  test('watch names all the batches that it has shown', async (t) => {
+  test('watch --plain names all the batches that it has shown', async (t) => {
     const logs = ['credits', 'team'].map((name) => recordings.write(name))
     // A watch would wait a few seconds for more lines in a log that has just been written.
     for (const log of logs) age(log, 1)
-    assert.match(await terminal(t, [BIN, 'watch', ...logs]).shows(/exit 0/), /^Batches credits, team\n/)
+    assert.match(
+      await terminal(t, [BIN, 'watch', '--plain', ...logs]).shows(/exit 0/),
+      /^Batches credits, team\n/,
+    )
   })
 
-  test('replay ends on one table of the last state', async (t) => {
-    const screen = terminal(t, [BIN, 'replay', recordings.write('stalls'), '--speed', '200'])
+  test('replay --plain ends on one table of the last state', async (t) => {
+    const screen = terminal(t, [BIN, 'replay', '--plain', recordings.write('stalls'), '--speed', '200'])
     const text = await screen.shows(/exit 0/)
     assertOneTable(text)
     assert.match(text, /^Replay of stalls at 200x\n[^]*Ripley +✅/)

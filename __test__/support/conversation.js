@@ -20,6 +20,7 @@ class Conversation {
   #input = SYSTEM_TOKENS + TOOL_TOKENS
   #sent = 0
   #spawn
+  #content
 
   /** Without a `name` it is the session's own agent. `usage` has more fields for each call. */
   constructor(log, name, { model = 'gpt-4.1', caches = true, usage } = {}) {
@@ -56,7 +57,14 @@ class Conversation {
     this.#input += OUTPUT_TOKENS
     this.#add('assistant.turn_start')
     this.#add('session.usage_record', { usage })
-    this.#add('assistant.message', { toolRequests })
+    this.#add('assistant.message', { toolRequests, content: this.#content })
+    this.#content = undefined
+  }
+
+  /** What its next answer says. */
+  say(content) {
+    this.#content = content
+    return this
   }
 
   #add(type, data) {

@@ -3,6 +3,7 @@
 // A real terminal: tmux, on a socket of its own.
 
 const { execFileSync } = require('node:child_process')
+const fs = require('node:fs')
 const path = require('node:path')
 const { environment } = require('./environment.js')
 const { needs } = require('./needs.js')
@@ -25,6 +26,7 @@ function terminal(t, args, { columns = 80, rows = 24, env = {} } = {}) {
 
   /** All that it shows, and what has scrolled away. */
   const text = (...flags) => tmux('capture-pane', '-p', '-S', '-', ...flags).trimEnd()
+  const variable = (name) => tmux('display-message', '-p', `#{${name}}`).trim()
   return {
     text,
     /** Resolves to the text, once that matches. */
@@ -32,10 +34,19 @@ function terminal(t, args, { columns = 80, rows = 24, env = {} } = {}) {
       until(() => [text()].find((shown) => pattern.test(shown))).catch(() => {
         throw new Error(`the terminal never showed ${pattern}:\n${text()}`)
       }),
-    press: (key) => tmux('send-keys', key),
+    press: (...keys) => tmux('send-keys', ...keys),
+    /** One of tmux's variables, such as `pane_title`. */
+    variable,
     resize: (width, height) => tmux('resize-window', '-x', width, '-y', height),
-    /** Whether the cursor shows and lines wrap. */
-    isRestored: () => tmux('display-message', '-p', '#{cursor_flag}#{wrap_flag}').trim() === '11',
+    /** Whether the cursor shows, lines wrap, and the usual screen is back. */
+    isRestored: () => ['cursor_flag', 'wrap_flag', 'alternate_on'].map(variable).join('') === '110',
+    /** Gives a function that reads all that the program has written since, escape sequences included. */
+    listen() {
+      const file = path.join(cwd, 'output')
+      fs.writeFileSync(file, '')
+      tmux('pipe-pane', 'cat >> output')
+      return () => fs.readFileSync(file, 'utf8')
+    },
   }
 }
 

@@ -1,6 +1,6 @@
 //! What a command is given: the settings, the terminal, and the ways to write and to wait.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use observe_config::Settings;
@@ -25,6 +25,8 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 pub struct Terminal {
     /// Whether frames can be painted: false for a pipe, a file and `TERM=dumb`.
     pub is_interactive: bool,
+    /// Whether standard input is a terminal too.
+    pub has_keys: bool,
     /// Without a terminal, `COLUMNS` or a default.
     pub columns: usize,
     pub rows: usize,
@@ -43,6 +45,7 @@ pub struct Context<'a> {
     pub outlet: &'a Outlet,
     terminal: Terminal,
     next_progress: Cell<Instant>,
+    latest_note: RefCell<Option<String>>,
 }
 
 impl<'a> Context<'a> {
@@ -60,6 +63,7 @@ impl<'a> Context<'a> {
             outlet,
             terminal,
             next_progress,
+            latest_note: RefCell::default(),
         };
         context.settings.problems.iter().try_for_each(|problem| context.note(problem))?;
         Ok(context)
@@ -90,7 +94,13 @@ impl<'a> Context<'a> {
 
     /// Writes one line to standard error, prefixed with the program's name.
     pub fn note(&self, message: &str) -> Outcome {
+        self.latest_note.replace(Some(message.into()));
         Ok(self.outlet.send("stderr", note_line(message))?)
+    }
+
+    /// The latest note, if there has been one since the last call. Standard error is out of sight in full screen.
+    pub fn take_note(&self) -> Option<String> {
+        self.latest_note.take()
     }
 
     /// Ends the command with a line for each reason, if there is any.
@@ -102,7 +112,7 @@ impl<'a> Context<'a> {
 
     /// What frames are rendered for. One row is left for the cursor.
     pub fn surface(&self) -> Surface {
-        let Terminal { is_interactive, columns, rows, color } = self.terminal();
+        let Terminal { is_interactive, columns, rows, color, .. } = self.terminal();
         Surface { size: is_interactive.then_some(Size { columns, rows: rows.max(2) - 1 }), color }
     }
 

@@ -1,7 +1,8 @@
 //! The `squad-observe` command. Each of its subcommands has a file here.
 //!
 //! A command runs on a thread of its own and never prints. It sends items, which `lib/command.js` acts on:
-//! `stdout`, `stderr`, `frame`, `progress`, and at last `exit`.
+//! `stdout`, `stderr`, `frame`, `progress`, `bell`, `title`, and at last `exit`. The full-screen view adds `screen`,
+//! `last` and `leave`.
 
 mod cleanup;
 mod context;
@@ -12,7 +13,9 @@ mod list;
 mod logs;
 mod replay;
 mod report;
+mod screen;
 mod send;
+mod show;
 mod status;
 pub mod statusline;
 mod summary;
@@ -48,6 +51,7 @@ Examples:
   squad-observe install                  Show cost and enforce budgets inside the Copilot CLI
   squad-observe summary                  What went wrong in the last run, and what it cost
   squad-observe summary --max-cost 5     Fail a CI job that spent more than $5
+  squad-observe show dallas              What one member did, call by call
   squad-observe list --since 7d          The last week's batches, and their total
   squad-observe report --by agent        What each member cost, and what was wasted
   squad-observe watch                    The live table of a run in another terminal
@@ -60,6 +64,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check that you asked for faile
 #[derive(Subcommand)]
 enum Command {
     Summary(summary::Args),
+    Show(show::Args),
     List(list::Args),
     Report(report::Args),
     Watch(watch::Args),
@@ -77,6 +82,7 @@ impl Command {
     fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Summary(args) => summary::run(&args, context),
+            Self::Show(args) => show::run(&args, context),
             Self::List(args) => list::run(&args, context),
             Self::Report(args) => report::run(&args, context),
             Self::Watch(args) => watch::run(&args, context),

@@ -35,18 +35,62 @@ pub struct Args {
     /// Send the agent, model and tool as Datadog's tags, not as parts of a metric's name
     #[arg(long, requires = "statsd")]
     statsd_tags: bool,
-    /// Post diagnostics, budget events, emissions and the summary to this URL, as JSON
+    /// Post diagnostics, budget events, emissions and the summary to this URL
     #[arg(long, value_name = "URL", group = "destination")]
     webhook: Option<String>,
-    /// Post only these: diagnostic, budget, emission, summary
+    #[command(flatten)]
+    sending: Sending,
+}
+
+/// The flags that go with `--webhook`, in each command that has it.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Sending {
+    /// Post only these: diagnostic, budget, emission, summary, or for watch alert
     #[arg(long, value_name = "KIND,..", value_delimiter = ',', requires = "webhook")]
     kinds: Option<Vec<String>>,
-    /// A header for the webhook or the OTLP receiver; may be repeated
+    /// Post sentences for slack, discord or teams, or json [default: by the URL]
+    #[arg(long, value_name = "FORMAT", requires = "webhook")]
+    format: Option<String>,
+    /// A header for the receiver; may be repeated
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
     /// Also send prompts, tool arguments, paths and error messages
     #[arg(long)]
     content: bool,
+}
+
+impl Sending {
+    /// For a command whose only receiver is a webhook.
+    pub fn plan(&self, webhook: Option<&str>, context: &Context) -> Outcome<Option<Plan>> {
+        if webhook.is_none() && (self.content || !self.header.is_empty()) {
+            return Err(Stop::Usage("--header and --content are for --webhook, so give that too".into()));
+        }
+        self.resolve(json!({}), webhook, context)
+    }
+
+    /// `export` has the options of the other receivers.
+    fn resolve(&self, mut export: Value, webhook: Option<&str>, context: &Context) -> Outcome<Option<Plan>> {
+        let Self { kinds, format, content, .. } = self;
+        let headers = self.headers()?;
+        export["webhook"] = json!(
+            webhook.map(|url| json!({ "url": url, "headers": headers, "kinds": kinds, "format": format }))
+        );
+        export["content"] = json!(content);
+        let mut problems = Vec::new();
+        let options = options::parse(export).map_err(|problem| Stop::Usage(name_flag(&problem)))?;
+        let plan = Plan::resolve(options, &context.settings.host, &mut problems);
+        problems.iter().try_for_each(|problem| context.note(problem))?;
+        Ok(plan)
+    }
+
+    fn headers(&self) -> Outcome<Map<String, Value>> {
+        let headers = self
+            .header
+            .iter()
+            .map(|line| line.split_once(':').map(|(name, value)| (name.into(), value.into())));
+        headers.collect::<Option<_>>().ok_or_else(|| Stop::Usage("--header: expected NAME: VALUE".into()))
+    }
 }
 
 /// The value of `--otlp` when it is given without a URL. No real argument can hold this character.
@@ -56,34 +100,24 @@ impl Args {
     /// `None` if no receiver is named.
     pub fn plan(&self, context: &Context) -> Outcome<Option<Plan>> {
         let usage = |message: &str| Stop::Usage(message.into());
-        if !self.header.is_empty() && self.otlp.is_some() == self.webhook.is_some() {
+        if !self.sending.header.is_empty() && self.otlp.is_some() == self.webhook.is_some() {
             return Err(usage(
                 "--header needs either --otlp or --webhook, so that it goes to one receiver only",
             ));
         }
-        let headers = self
-            .header
-            .iter()
-            .map(|line| line.split_once(':').map(|(name, value)| (name.into(), value.into())));
-        let headers: Map<_, _> =
-            headers.collect::<Option<_>>().ok_or_else(|| usage("--header: expected NAME: VALUE"))?;
+        let headers = self.sending.headers()?;
         let export = json!({
             "otlp": self.otlp.as_ref().map(|url| {
                 let url = Some(url).filter(|url| *url != FROM_ENVIRONMENT);
                 json!({ "url": url, "headers": headers, "traceparent": self.traceparent })
             }),
             "statsd": self.statsd.as_ref().map(|url| json!({ "url": url, "tags": self.statsd_tags })),
-            "webhook": self.webhook.as_ref().map(|url| json!({ "url": url, "headers": headers, "kinds": self.kinds })),
-            "content": self.content,
         });
-        let mut problems = Vec::new();
-        let options = options::parse(export).map_err(|problem| Stop::Usage(name_flag(&problem)))?;
-        let plan = Plan::resolve(options, &context.settings.host, &mut problems);
-        problems.iter().try_for_each(|problem| context.note(problem))?;
+        let plan = self.sending.resolve(export, self.webhook.as_deref(), context)?;
         if plan.as_ref().and_then(|plan| plan.otlp.as_ref()).is_some_and(|otlp| otlp.is_disabled) {
             context.note("OTEL_SDK_DISABLED is true, so nothing is sent to OTLP")?;
         }
-        if self.content && plan.is_none() {
+        if self.sending.content && plan.is_none() {
             return Err(usage("--content is for what is sent; a copy keeps text with --capture standard"));
         }
         Ok(plan)

@@ -1,16 +1,21 @@
 //! `squad-observe summary`
 
+use std::cell::RefCell;
+
 use jiff::tz::TimeZone;
 use observe_config::period::Period;
-use observe_model::snapshot::Summary;
+use observe_model::snapshot::Snapshot;
 use observe_reducer::report::{Accounts, compare};
+use observe_reducer::story::FailedCalls;
+use observe_render::summary::Evidence;
 use observe_render::{self as render, Style};
+use observe_store::reader::Applied;
 
 use super::context::Context;
 use super::gate::Gate;
 use super::logs::LogArg;
 use super::report::form;
-use super::{Outcome, Stop};
+use super::{Outcome, Stop, show};
 
 /// Show how a batch ended, what it cost and where its time went
 #[derive(clap::Args)]
@@ -45,8 +50,9 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         let (summary, state) = context.summarize(&context.find_log(&args.log)?)?;
         (summary.to_json(), args.gate.failures(&summary.snapshot, &state))
     } else {
-        let (accounts, summary, failures) = audit(&args.log, &args.gate, context)?;
-        (output(args, &accounts, &summary, context)?, failures)
+        let mut audited = audit(&args.log, &args.gate, context)?;
+        let failures = std::mem::take(&mut audited.failures);
+        (output(args, audited, context)?, failures)
     };
     if !failures.is_empty() {
         // Sent first, so that a pipe that closes early, as into `head`, can't turn the verdict into a pass.
@@ -56,30 +62,47 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     context.stop_with(Stop::Check, failures)
 }
 
-/// A log's calls, its summary, and the checks that it fails.
-fn audit(log: &LogArg, gate: &Gate, context: &Context) -> Outcome<(Accounts, Summary, Vec<String>)> {
-    let log = context.find_log(log)?;
-    let mut reading = context.open(&log)?;
-    let (books, (failures, summary)) = reading.audit(&context.rules, context.go_on(), |reading| {
-        let summary = reading.summary();
-        (gate.failures(&summary.snapshot, &reading.state), summary)
-    })?;
+struct Audited {
+    accounts: Accounts,
+    snapshot: Snapshot,
+    /// It lacks the report.
+    evidence: Evidence,
+    /// The checks that the log fails.
+    failures: Vec<String>,
+}
+
+fn audit(given: &LogArg, gate: &Gate, context: &Context) -> Outcome<Audited> {
+    let log = context.find_log(given)?;
+    let (mut reading, failed_calls) = (context.open(&log)?, RefCell::new(FailedCalls::default()));
+    let note = |line: Applied| {
+        failed_calls.borrow_mut().note(line.records, line.state, &line.passages(&context.rules));
+    };
+    let (books, (failures, failed_call, summary)) =
+        reading.audit(&context.rules, context.go_on(), note, |reading| {
+            let (summary, state) = (reading.summary(), &reading.state);
+            let failure = summary.snapshot.failure.as_ref();
+            let failed_call = failure.and_then(|failure| failed_calls.take().before(failure, state));
+            (gate.failures(&summary.snapshot, state), failed_call, summary)
+        })?;
     context.note_doubts(&log, &reading, &summary)?;
-    Ok((Accounts::of_one(books), summary, failures))
+    let show_command = summary.snapshot.failure.as_ref().and_then(|failure| {
+        show::command(failure.subagent_name.as_ref().unwrap_or(&failure.agent_name), &log, given, context)
+    });
+    let evidence = Evidence { failed_call, show_command, ..Evidence::default() };
+    Ok(Audited { accounts: Accounts::of_one(books), snapshot: summary.snapshot, evidence, failures })
 }
 
 fn output(
     args: &Args,
-    accounts: &Accounts,
-    Summary { snapshot, .. }: &Summary,
+    Audited { accounts, snapshot, evidence, .. }: Audited,
     context: &Context,
 ) -> Outcome<String> {
     let (zone, terminal) = (&TimeZone::system(), context.terminal());
     if let Some(other) = &args.compare {
-        let (before, other, _) = audit(&LogArg { log: Some(other.clone()) }, &args.gate, context)?;
+        let other = audit(&LogArg { log: Some(other.clone()) }, &args.gate, context)?;
         let comparison = compare([
-            (other.snapshot.batch_id, &before, Period::ALL),
-            (snapshot.batch_id.clone(), accounts, Period::ALL),
+            (other.snapshot.batch_id, &other.accounts, Period::ALL),
+            (snapshot.batch_id, &accounts, Period::ALL),
         ]);
         return Ok(if args.json {
             serde_json::to_string_pretty(&comparison).expect("plain data") + "\n"
@@ -87,12 +110,14 @@ fn output(
             render::report::comparison(&comparison, form(args.markdown.then_some(false), context))
         });
     }
-    let report = &accounts.report(Period::ALL, &[], zone);
+    let report = accounts.report(Period::ALL, &[], zone);
     Ok(if args.content {
-        render::summary::markdown(snapshot, report, true, zone)
+        render::summary::markdown(&snapshot, &Evidence { report, ..evidence }, true, zone)
     } else if args.markdown {
-        render::summary::markdown(&render::summary::without_text(snapshot.clone()), report, false, zone)
+        let evidence = &Evidence { report, ..Evidence::default() };
+        render::summary::markdown(&render::summary::without_text(snapshot), evidence, false, zone)
     } else {
-        render::summary::text(snapshot, report, zone, terminal.columns, Style::new(terminal.color))
+        let evidence = &Evidence { report, ..evidence };
+        render::summary::text(&snapshot, evidence, zone, terminal.columns, Style::new(terminal.color))
     })
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use observe_json::Envelope;
 use observe_model::own::{Losses, Own};
-use observe_model::record::Record;
+use observe_model::record::{Event, Record};
 use observe_model::snapshot::Snapshot;
 use observe_reducer::State;
 use observe_reducer::focus::Focus;
@@ -50,7 +50,33 @@ pub enum Played<'a> {
     Snapshot(&'a Snapshot),
 }
 
-/// Returns the last snapshot, which is not given to `take`. Records are given only if there are `lines` to
+/// Who gets what is played. A closure takes it all at the pace that was asked for.
+pub trait Audience {
+    /// `lines` is how many of the log's lines have been played.
+    fn take(&mut self, played: Played, lines: u64) -> Result<(), Cancelled>;
+
+    /// Waits up to `length`. A person may end that early, with a cue.
+    fn wait(&mut self, length: Duration, outlet: &Outlet) -> Result<Option<Cue>, Cancelled> {
+        outlet.sleep(length).map(|()| None)
+    }
+}
+
+impl<F: FnMut(Played) -> Result<(), Cancelled>> Audience for F {
+    fn take(&mut self, played: Played, _: u64) -> Result<(), Cancelled> {
+        self(played)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cue {
+    /// At this speed.
+    Play(f64),
+    Pause,
+    /// Up to the next thing that an agent does, and then pause.
+    Step,
+}
+
+/// Returns the last snapshot, which is not given to `audience`. Records are given only if there are `lines` to
 /// redact them.
 pub fn replay(
     reading: &mut Reading,
@@ -58,7 +84,7 @@ pub fn replay(
     pace: &Pace,
     snapshots: SnapshotTiming,
     outlet: &Outlet,
-    take: &mut dyn FnMut(Played) -> Result<(), Cancelled>,
+    audience: &mut dyn Audience,
 ) -> Result<Snapshot, String> {
     let is_live = reading.is_live();
     let now = Instant::now();
@@ -67,7 +93,10 @@ pub fn replay(
         pace,
         snapshots,
         outlet,
-        take,
+        audience,
+        speed: pace.speed,
+        is_stepping: false,
+        played: 0,
         focus: pace.agent.as_deref().map(Focus::on),
         passed_over_ms: 0,
         due: None,
@@ -94,7 +123,11 @@ struct Player<'a> {
     pace: &'a Pace,
     snapshots: SnapshotTiming,
     outlet: &'a Outlet,
-    take: &'a mut dyn FnMut(Played) -> Result<(), Cancelled>,
+    audience: &'a mut dyn Audience,
+    speed: f64,
+    is_stepping: bool,
+    /// How many lines have been applied.
+    played: u64,
     focus: Option<Focus>,
     /// The log's time that records outside the focus have taken since the latest record in focus.
     passed_over_ms: u64,
@@ -113,20 +146,47 @@ impl Player<'_> {
         // The replay doesn't wait through a sleep of the machine, or through the time between two runs.
         let takes_time = record.line > 0 && !matches!(record.own(), Some(Own::Clock { .. } | Own::Start(_)));
 
-        if takes_time && self.is_in_focus(record, state) {
+        if self.is_stepping {
+            self.passed_over_ms = 0;
+        } else if takes_time && self.is_in_focus(record, state) {
             self.wait(state, record.ts)?;
         } else if takes_time && self.due.is_some() {
             self.passed_over_ms += state.clock().until(record.ts);
         }
         state.apply(records, &mut Vec::new());
+        self.played += 1;
         self.outlet.check()?;
         if !self.is_in_focus(record, state) {
             return Ok(());
         }
         self.is_dirty = true;
         self.due.get_or_insert_with(Instant::now);
+        if self.is_stepping && records.iter().any(|record| is_a_step(&record.event)) {
+            self.obey(Cue::Pause, state)?;
+        }
         let Some(lines) = &mut self.lines else { return Ok(()) };
-        (self.take)(Played::Record(&lines.redacted(record, line)))
+        self.audience.take(Played::Record(&lines.redacted(record, line)), self.played)
+    }
+
+    /// Returns once the replay is to go on. What was left of the current wait goes by at the new speed.
+    fn obey(&mut self, mut cue: Cue, state: &State) -> Result<(), Cancelled> {
+        let left =
+            self.due.filter(|_| !self.is_stepping).map(|due| due.saturating_duration_since(Instant::now()));
+        if cue == Cue::Pause {
+            self.show(state)?;
+        }
+        while cue == Cue::Pause {
+            cue = self.audience.wait(SNAPSHOT_INTERVAL, self.outlet)?.unwrap_or(cue);
+        }
+        self.is_stepping = cue == Cue::Step;
+        let mut length = Duration::ZERO;
+        if let Cue::Play(speed) = cue {
+            let seconds =
+                left.unwrap_or_default().as_secs_f64() * std::mem::replace(&mut self.speed, speed) / speed;
+            length = Duration::try_from_secs_f64(seconds).unwrap_or_default().min(MAX_WAIT);
+        }
+        self.due = Some(Instant::now() + length);
+        Ok(())
     }
 
     /// Records that the reader adds, whose line is 0, are never played.
@@ -150,28 +210,29 @@ impl Player<'_> {
             self.show(state)?;
         }
         let gap = Duration::from_millis(pause_ms).min(self.pace.max_gap.unwrap_or(Duration::MAX));
-        let length = Duration::try_from_secs_f64(gap.as_secs_f64() / self.pace.speed)
-            .unwrap_or(MAX_WAIT)
-            .min(MAX_WAIT);
-        let due = if due.elapsed() > MAX_BEHIND { Instant::now() } else { due } + length;
-        self.due = Some(due);
+        let length =
+            Duration::try_from_secs_f64(gap.as_secs_f64() / self.speed).unwrap_or(MAX_WAIT).min(MAX_WAIT);
+        self.due = Some(if due.elapsed() > MAX_BEHIND { Instant::now() } else { due } + length);
         loop {
             let now = Instant::now();
-            let left = due.saturating_duration_since(now);
-            if self.snapshots == SnapshotTiming::ByClock && now >= self.next_snapshot {
-                let share = if left.is_zero() { 0.0 } else { left.div_duration_f64(length).min(1.0) };
+            let left = self.due.map(|due| due.saturating_duration_since(now)).unwrap_or_default();
+            let is_shown = self.snapshots == SnapshotTiming::ByClock && now >= self.next_snapshot;
+            if is_shown {
+                let share =
+                    if left.is_zero() { 0.0 } else { (left.div_duration_f64(gap) * self.speed).min(1.0) };
                 state.advance(ts - (gap_ms as f64 * share) as i64, &mut Vec::new());
                 self.show(state)?;
             }
-            if left.is_zero() {
+            // Even at full speed, the audience has a say after each snapshot.
+            if left.is_zero() && !is_shown {
                 break;
             }
             let until_snapshot = self.next_snapshot.saturating_duration_since(now);
-            self.outlet.sleep(if self.snapshots == SnapshotTiming::ByClock {
-                left.min(until_snapshot)
-            } else {
-                left
-            })?;
+            let length =
+                if self.snapshots == SnapshotTiming::ByClock { left.min(until_snapshot) } else { left };
+            if let Some(cue) = self.audience.wait(length, self.outlet)? {
+                self.obey(cue, state)?;
+            }
         }
         let mut fell_due = Vec::new();
         if self.snapshots == SnapshotTiming::ByLog {
@@ -186,9 +247,33 @@ impl Player<'_> {
             Some(focus) => focus.narrow(whole, state),
             None => whole,
         };
-        (self.take)(Played::Snapshot(&snapshot))?;
+        self.audience.take(Played::Snapshot(&snapshot), self.played)?;
         (self.shown_ms, self.is_dirty) = (Some(snapshot.elapsed_ms), false);
         self.next_snapshot = Instant::now() + SNAPSHOT_INTERVAL;
         Ok(())
     }
+}
+
+/// Whether the event changes what the table or a story says of an agent.
+fn is_a_step(event: &Event) -> bool {
+    use Event::{
+        Abort, Answer, Ask, CallFailure, CompactionEnd, Error, Idle, Prompt, SubagentEnd, SubagentStart,
+        ToolEnd, ToolStart, Usage,
+    };
+    matches!(
+        event,
+        Prompt { .. }
+            | Usage(_)
+            | CallFailure { .. }
+            | ToolStart(_)
+            | ToolEnd(_)
+            | Ask { .. }
+            | Answer { .. }
+            | SubagentStart(_)
+            | SubagentEnd { .. }
+            | CompactionEnd(_)
+            | Error { .. }
+            | Abort
+            | Idle { .. }
+    )
 }

@@ -191,7 +191,7 @@ impl Coverage<'_> {
         };
         let scanner = scan(path, Access::Stream)?.skim(reads_payload);
         let mut reading = Reading::within(surroundings, scanner, self.rules, Some(path));
-        let (books, ()) = reading.audit(self.rules, |_, _| true, |_| ())?;
+        let (books, ()) = reading.audit(self.rules, |_, _| true, |_| {}, |_| ())?;
         Ok(Read {
             books,
             problems: reading.records.problems(),

@@ -3,6 +3,7 @@
 //! The queue is bounded, so work whose items nobody takes comes to a stop. The last item is always
 //! `end` or `error`.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -34,6 +35,7 @@ struct Queue {
     items: Vec<Item>,
     bytes: usize,
     input: String,
+    keys: VecDeque<String>,
 }
 
 /// The worker thread's end of the queue.
@@ -58,6 +60,14 @@ impl Outlet {
     pub fn sleep(&self, duration: Duration) -> Result<(), Cancelled> {
         drop(self.changed.wait_timeout_while(self.lock(), duration, |_| self.check().is_ok()));
         self.check()
+    }
+
+    /// The next key given to [`Job::press`], if one comes within `limit`.
+    pub fn next_key(&self, limit: Duration) -> Result<Option<String>, Cancelled> {
+        let has_none = |queue: &mut Queue| queue.keys.is_empty() && self.check().is_ok();
+        let waited = self.changed.wait_timeout_while(self.lock(), limit, has_none);
+        let key = waited.unwrap_or_else(PoisonError::into_inner).0.keys.pop_front();
+        self.check().map(|()| key)
     }
 
     pub fn check(&self) -> Result<(), Cancelled> {
@@ -129,6 +139,11 @@ impl Job {
     /// Passes on something that changes while the work runs, such as the terminal's size.
     pub fn set_input(&self, text: String) {
         self.0.lock().input = text;
+    }
+
+    pub fn press(&self, key: String) {
+        self.0.lock().keys.push_back(key);
+        self.0.changed.notify_all();
     }
 
     pub fn cancel(&self) {

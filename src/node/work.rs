@@ -55,6 +55,12 @@ impl Work {
         self.job.set_input(text);
     }
 
+    /// Passes on a key that the user has pressed.
+    #[napi(catch_unwind)]
+    pub fn press(&self, key: String) {
+        self.job.press(key);
+    }
+
     #[napi(catch_unwind)]
     pub fn cancel(&self) {
         self.job.cancel();

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use observe_config::export::Endpoint;
+use observe_config::export::{Endpoint, WebhookFormat};
 use observe_model::text::duration;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, redirect};
 
 use super::queue::{Parcel, Queue};
 use super::thread::{Channel, Mode};
-use super::{otlp, tls, webhook};
+use super::{chat, otlp, tls, webhook};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
@@ -55,6 +55,8 @@ pub struct Sender<'a> {
     pub channel: Channel,
     pub queue: &'a Queue,
     pub mode: Mode,
+    /// The webhook's format, if it is that of a chat.
+    pub chat: Option<WebhookFormat>,
 }
 
 struct Failure {
@@ -77,7 +79,11 @@ impl Sender<'_> {
             Err(problem) => return self.queue.close(problem),
         };
         loop {
-            let (headers, body) = self.request(&self.queue.take().await);
+            let parcels = match self.chat {
+                Some(format) => self.queue.take_up_to(chat::room(format)).await,
+                None => self.queue.take().await,
+            };
+            let (headers, body) = self.request(&parcels);
             match self.deliver(url, &headers, &body).await {
                 Ok(()) => self.queue.settle(None),
                 Err(Failure { why, items, retry }) => {
@@ -92,7 +98,9 @@ impl Sender<'_> {
 
     fn request(&self, parcels: &[Parcel]) -> (HeaderMap, Vec<u8>) {
         let mut headers = HeaderMap::new();
-        let (content_type, mut body) = if self.channel == Channel::Webhook {
+        let (content_type, mut body) = if let Some(format) = self.chat {
+            ("application/json", chat::body(format, parcels).to_string().into_bytes())
+        } else if self.channel == Channel::Webhook {
             let (id, body) = webhook::body(parcels);
             headers.insert("idempotency-key", id.try_into().expect("hex digits"));
             ("application/json", body)

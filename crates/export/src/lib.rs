@@ -3,6 +3,7 @@
 //! An [`Exporter`] encodes the reducer's outputs on its caller's thread and queues them. The exporter does
 //! no I/O and never waits. The [`ExportThread`] does the sending.
 
+mod chat;
 mod content;
 mod http;
 mod measure;
@@ -17,7 +18,8 @@ mod webhook;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use observe_config::export::{Traceparent, WebhookKind};
+use observe_config::export::{Traceparent, WebhookFormat, WebhookKind};
+use observe_model::alert::Alert;
 use observe_model::emission::{Emission, Strip};
 use observe_model::output::{Ending, Output, Span};
 use observe_model::own::{Losses, Warning};
@@ -25,6 +27,7 @@ use observe_model::record::Workspace;
 use observe_model::snapshot::{BatchState, Diagnostic, Summary};
 use observe_reducer::State;
 use serde::Serialize;
+use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use self::measure::{Instrument, Label, LabelValues, Measure, error_type};
@@ -117,7 +120,7 @@ impl Exporter {
                     trace.budget(event);
                 }
                 let key = serde_json::json!(event.budget).to_string();
-                self.notify(WebhookKind::Budget, &key, event, Some(&event.message));
+                self.notify(WebhookKind::Budget, &key, event, &event.message);
             }
             Output::Emission(emission) => self.emission(emission, state.ts()),
             Output::Warning(_) | Output::Stop(_) => {}
@@ -140,13 +143,16 @@ impl Exporter {
     }
 
     fn diagnostic(&mut self, diagnostic: &Diagnostic, workspace: Option<&Workspace>) {
-        let message = if self.thread.plan().content {
+        // A diagnostic keeps its own message when it clears, which in a chat would read as a second alarm.
+        let is_chat =
+            self.thread.plan().webhook.as_ref().is_some_and(|webhook| webhook.format != WebhookFormat::Json);
+        let message = if self.thread.plan().content && !(is_chat && diagnostic.cleared_at.is_some()) {
             diagnostic.message.clone()
         } else {
             diagnostic.message_without_text()
         };
         let key = format!("{} {}", diagnostic.id, diagnostic.cleared_at.is_some());
-        self.notify(WebhookKind::Diagnostic, &key, diagnostic, Some(&message));
+        self.notify(WebhookKind::Diagnostic, &key, diagnostic, &message);
         if diagnostic.cleared_at.is_some() {
             return;
         }
@@ -170,10 +176,18 @@ impl Exporter {
             if !self.thread.plan().content {
                 emission.body.strip();
             }
-            let item =
-                webhook::item(&self.batch, WebhookKind::Emission, &emission.id, &serde_json::json!(emission));
-            self.thread.queue(Channel::Webhook).push(item);
+            self.post(
+                WebhookKind::Emission,
+                &emission.id,
+                || serde_json::json!(emission),
+                || chat::of_emission(&emission),
+            );
         }
+    }
+
+    pub fn alert(&self, alert: &Alert) {
+        let key = serde_json::json!(alert).to_string();
+        self.notify(WebhookKind::Alert, &key, alert, &alert.sentence(self.thread.plan().content));
     }
 
     /// Queues the root span, the last metrics and the summary.
@@ -194,7 +208,8 @@ impl Exporter {
         self.measure(resource, time);
         self.flush_all(state.ts());
         (self.meter, self.statsd) = (None, None);
-        self.notify(WebhookKind::Summary, &state.ts().to_string(), summary, None);
+        let sentence = || Some(chat::of_summary(snapshot, self.thread.plan().content));
+        self.post(WebhookKind::Summary, &state.ts().to_string(), || self.as_sent(summary), sentence);
     }
 
     /// Queues the metrics whose interval has passed.
@@ -261,16 +276,40 @@ impl Exporter {
     }
 
     /// Queues a webhook item. `message`, which the caller has made safe to send, replaces `value`'s own message.
-    fn notify(&self, kind: WebhookKind, key: &str, value: &impl Serialize, message: Option<&str>) {
-        if self.is_wanted(kind) {
-            let mut data = serde_json::json!(value);
-            if !self.thread.plan().content {
-                content::without_content(&mut data);
-            }
-            if let Some(message) = message {
-                data["message"] = message.into();
-            }
-            self.thread.queue(Channel::Webhook).push(webhook::item(&self.batch, kind, key, &data));
+    fn notify(&self, kind: WebhookKind, key: &str, value: &impl Serialize, message: &str) {
+        let data = || {
+            let mut data = self.as_sent(value);
+            data["message"] = message.into();
+            data
+        };
+        self.post(kind, key, data, || Some(message.into()));
+    }
+
+    fn as_sent(&self, value: &impl Serialize) -> Value {
+        let mut data = serde_json::json!(value);
+        if !self.thread.plan().content {
+            content::without_content(&mut data);
+        }
+        data
+    }
+
+    /// Queues the `data` of an item, or for a chat its `sentence`, if its kind is wanted.
+    fn post(
+        &self,
+        kind: WebhookKind,
+        key: &str,
+        data: impl FnOnce() -> Value,
+        sentence: impl FnOnce() -> Option<String>,
+    ) {
+        let Some(webhook) = self.thread.plan().webhook.as_ref().filter(|_| self.is_wanted(kind)) else {
+            return;
+        };
+        let item = match webhook.format {
+            WebhookFormat::Json => Some(webhook::item(&self.batch, kind, key, &data())),
+            format => sentence().map(|sentence| chat::item(format, &self.batch.id, &sentence)),
+        };
+        if let Some(item) = item {
+            self.thread.queue(Channel::Webhook).push(item);
         }
     }
 }

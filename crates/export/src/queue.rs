@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 const MAX_BYTES: usize = 16 << 20;
-/// A request takes parcels until it holds this much.
+/// A request takes as many parcels as fit in this.
 const REQUEST_BYTES: usize = 512 << 10;
 /// How long a parcel waits for others to share its request.
 const LINGER: Duration = Duration::from_millis(500);
@@ -102,12 +102,20 @@ impl Queue {
 
     /// Waits for the parcels of the next request. Call [`Self::settle`] once that request is over.
     pub async fn take(&self) -> Vec<Parcel> {
+        self.take_up_to(REQUEST_BYTES).await
+    }
+
+    /// For a receiver that takes only `room` bytes at once. A parcel that is larger goes alone.
+    pub async fn take_up_to(&self, room: usize) -> Vec<Parcel> {
         self.until(|inner| inner.bytes > 0).await;
         let ready = self.until(|inner| inner.is_hurried || inner.bytes >= REQUEST_BYTES);
         let _ = tokio::time::timeout(LINGER, ready).await;
         let mut inner = self.lock();
         let (mut parcels, before) = (Vec::new(), inner.bytes);
-        while before - inner.bytes < REQUEST_BYTES
+        while inner
+            .parcels
+            .front()
+            .is_some_and(|next| parcels.is_empty() || before - inner.bytes + next.weight() <= room)
             && let Some(parcel) = inner.pop()
         {
             inner.in_flight += parcel.items;

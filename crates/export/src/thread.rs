@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use observe_config::export::{Endpoint, Plan};
+use observe_config::export::{Endpoint, Plan, WebhookFormat};
 use observe_model::own::Tracing;
 use tokio::sync::Notify;
 
@@ -146,8 +146,10 @@ impl Shared {
         let Plan { otlp, statsd, webhook, .. } = &self.plan;
         let post = async |channel, endpoint: Option<&Endpoint>| {
             let (Some(endpoint), queue) = (endpoint, self.queue(channel)) else { return };
+            let format = webhook.as_ref().map(|webhook| webhook.format);
+            let chat = format.filter(|&format| channel == Channel::Webhook && format != WebhookFormat::Json);
             match &http::client(endpoint) {
-                Ok(client) => http::Sender { client, endpoint, channel, queue, mode }.run().await,
+                Ok(client) => http::Sender { client, endpoint, channel, queue, mode, chat }.run().await,
                 Err(problem) => queue.close(problem),
             }
         };

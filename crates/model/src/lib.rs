@@ -11,6 +11,7 @@
 //! Most of these types are also written to logs and summaries, or published in `lib/engine.d.ts`. A field may be
 //! added to such a type, but none may be renamed or change its meaning.
 
+pub mod alert;
 pub mod budget;
 pub mod build;
 pub mod clue;
@@ -28,6 +29,7 @@ pub mod settlement;
 pub mod snapshot;
 pub mod spend;
 pub mod steps;
+pub mod story;
 pub mod text;
 pub mod usage;
 pub mod validation;

@@ -46,6 +46,10 @@ impl Who {
     pub fn name(&self) -> &str {
         self.subagent.as_ref().map_or(&self.agent, |subagent| &subagent.name)
     }
+
+    pub fn subagent_id(&self) -> Option<&str> {
+        self.subagent.as_ref().map(|subagent| &*subagent.id)
+    }
 }
 
 /// A stretch of one agent's work that has ended. A span closes before its parent does, as a rule.

@@ -365,6 +365,13 @@ pub enum AskKind {
     UserInput,
 }
 
+impl AskKind {
+    /// As the public JSON spells it.
+    pub fn word(self) -> &'static str {
+        if self == Self::Permission { "permission" } else { "user_input" }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct SubagentStart {
     pub call_id: Option<String>,

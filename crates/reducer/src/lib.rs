@@ -34,6 +34,7 @@ pub mod report;
 mod seen;
 mod session;
 pub mod steps;
+pub mod story;
 pub mod together;
 mod trace;
 mod transcript;

@@ -8,7 +8,7 @@ use observe_model::usage::Money;
 
 use super::State;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Steps {
     steps: Vec<Step>,
     /// The spans that are a sub-agent's parent.

@@ -7,7 +7,8 @@ use super::ledger::Ledger;
 use super::view::{cost_per_minute, rank_prompts};
 
 /// Each part is a state and its snapshot. A diagnostic keeps its id for as long as its part keeps its place.
-pub fn together<'a>(parts: impl IntoIterator<Item = (&'a State, Snapshot)>) -> Snapshot {
+/// Also gives, for each of the agents, the index of its part.
+pub fn together<'a>(parts: impl IntoIterator<Item = (&'a State, Snapshot)>) -> (Snapshot, Vec<usize>) {
     let (mut ledger, mut began, mut ended) = (Ledger::default(), i64::MAX, i64::MIN);
     let parts: Vec<_> = parts.into_iter().collect();
     // An observer's log of a session has all that the runtime's transcript has, so the transcript is left out.
@@ -17,20 +18,22 @@ pub fn together<'a>(parts: impl IntoIterator<Item = (&'a State, Snapshot)>) -> S
         state.current.is_some()
             && logs.iter().any(|log| state.by_id.keys().all(|id| log.by_id.contains_key(id)))
     };
-    let snapshots = parts.into_iter().filter(|(state, _)| !is_logged(state)).zip(0_u64..).map(
-        |((state, mut snapshot), place)| {
+    let mut owners = Vec::new();
+    let snapshots = parts.into_iter().enumerate().filter(|(_, (state, _))| !is_logged(state)).map(
+        |(place, (state, mut snapshot))| {
+            owners.resize(owners.len() + snapshot.agents.len(), place);
             ledger.merge(&state.ledger_so_far());
             // Counted back from its end, since a run that was resumed a week later has not run for that week.
             if let Some(end) = state.clock.time_of_day() {
                 (began, ended) = (began.min(end - snapshot.elapsed_ms as i64), ended.max(end));
             }
-            snapshot.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.id += place << 32);
+            snapshot.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.id += (place as u64) << 32);
             snapshot
         },
     );
     let all = snapshots.reduce(join).unwrap_or_default();
     let (totals, elapsed_ms) = (ledger.metrics(), ended.saturating_sub(began).max(0) as u64);
-    Snapshot { cost_per_minute: cost_per_minute(&totals, elapsed_ms), totals, elapsed_ms, ..all }
+    (Snapshot { cost_per_minute: cost_per_minute(&totals, elapsed_ms), totals, elapsed_ms, ..all }, owners)
 }
 
 fn join(mut all: Snapshot, next: Snapshot) -> Snapshot {

@@ -125,16 +125,25 @@ pub fn lines(snapshot: &Snapshot, width: usize, room: usize) -> Vec<Line> {
     let rows =
         |shown: bool| agents.iter().zip(&is_shown).filter(move |(_, is)| **is == shown).map(|(row, _)| row);
 
-    let fields = fields(width);
-    let columns: Vec<_> = fields.iter().map(|field| field.column()).collect();
-    let cells = rows(true).map(|row| fields.iter().map(|field| field.cell(snapshot, row, width)).collect());
-    let mut lines = lay_out(&columns, cells.collect(), width);
+    let mut lines = laid_out(snapshot, rows(true), width);
     if has_remark {
         lines.push(left_out(rows(false)));
     } else if agents.is_empty() && room > 0 {
         lines.push(Line::dim(if snapshot.state == BatchState::Live { "No agents yet" } else { "No agents" }));
     }
     lines
+}
+
+/// The titles, and a line for each of `rows`.
+pub fn laid_out<'a>(
+    snapshot: &Snapshot,
+    rows: impl Iterator<Item = &'a AgentRow>,
+    width: usize,
+) -> Vec<Line> {
+    let fields = fields(width);
+    let columns: Vec<_> = fields.iter().map(|field| field.column()).collect();
+    let cells = rows.map(|row| fields.iter().map(|field| field.cell(snapshot, row, width)).collect());
+    lay_out(&columns, cells.collect(), width)
 }
 
 /// Whether to show each row. The most urgent are chosen first, then the latest, each together with its parents.
@@ -164,7 +173,7 @@ fn choose(agents: &[AgentRow], mut room: usize) -> Vec<bool> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Urgency {
+pub enum Urgency {
     Blocked,
     Failed,
     Working,
@@ -175,7 +184,7 @@ enum Urgency {
 }
 
 impl Urgency {
-    fn of(row: &AgentRow) -> Self {
+    pub fn of(row: &AgentRow) -> Self {
         match row.status {
             _ if !row.is_agent() => Self::Unattributed,
             Status::Permission | Status::UserInput => Self::Blocked,

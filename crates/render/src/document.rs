@@ -17,6 +17,8 @@ pub enum Block {
     /// Values by label. A value of several lines is a list.
     Fields(Vec<(Line, Vec<Line>)>),
     Table(Vec<Column>, Vec<Vec<Line>>),
+    /// What to run next. It is never broken, so that it can be copied.
+    Command(String),
 }
 
 impl Block {
@@ -40,6 +42,7 @@ impl Block {
     fn lines(self, columns: usize) -> Vec<Line> {
         match self {
             Self::Text(line) | Self::Item(line) => line.wrap(columns, INDENT, usize::MAX),
+            Self::Command(command) => vec![Line::dim("Next: ").with(Tone::Accent, command)],
             Self::Table(titles, rows) => lay_out_whole(&titles, rows, columns),
             Self::Fields(fields) => {
                 let margin = fields.iter().map(|(label, _)| label.width()).max().unwrap_or(0).min(MAX_LABEL);
@@ -61,6 +64,7 @@ impl Block {
         let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
         match self {
             Self::Text(line) => format!("{}\n", literal(line)),
+            Self::Command(command) => format!("Next:\n\n    {}\n", Line::plain(command).paint(Style::Plain)),
             Self::Item(line) => format!("- {}\n", literal(line)),
             Self::Fields(fields) => fields.iter().fold(String::new(), |mut out, (label, values)| {
                 let gap = if values.len() > 1 { "\n  - " } else { " " };

@@ -58,6 +58,10 @@ impl Line {
         self.width
     }
 
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (Tone, &str)> {
+        self.runs.iter().map(|(tone, text)| (*tone, text.as_str()))
+    }
+
     fn clusters(&self) -> impl Iterator<Item = (Tone, &str)> {
         self.runs.iter().flat_map(|(tone, text)| text.graphemes(true).map(|cluster| (*tone, cluster)))
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{Line, agents, build, notes, totals};
 
 /// In a wider table it is hard to follow a row from the agent to its cost.
-const MAX_COLUMNS: usize = 140;
+pub(crate) const MAX_COLUMNS: usize = 140;
 /// The titles and two rules.
 const DECORATION_ROWS: usize = 3;
 

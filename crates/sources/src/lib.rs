@@ -35,6 +35,8 @@ use std::path::{Path, PathBuf};
 use observe_capture::{EventType, Role, Vocabulary};
 use observe_json::Envelope;
 use observe_model::clue::Clue;
+use observe_model::story::Passage;
+use observe_redact::Redactor;
 
 pub use self::facts::Facts;
 pub use self::interpret::{Interpreter, NewerFormat};
@@ -77,6 +79,15 @@ pub fn files_with_row(line: &Envelope) -> Option<&'static dyn Files> {
 /// The clues for a build in an event of this type. `payload` gives its whole payload, redacted.
 pub fn clues(type_name: &str, payload: &dyn Fn() -> Option<String>) -> Vec<Clue> {
     SOURCES.iter().flat_map(|source| source.clues(type_name, payload)).collect()
+}
+
+/// A text of the line for an agent's story, redacted.
+pub fn passage(line: &Envelope, wanted: Passage, redactor: &Redactor) -> Option<String> {
+    let text = SOURCES.iter().find_map(|source| source.passage(line, wanted))?;
+    match wanted {
+        Passage::Arguments(_) => reread::payload(&text, redactor),
+        _ => Some(redactor.redact(&text).into_owned()).filter(|text| !text.trim().is_empty()),
+    }
 }
 
 /// Whether a runtime has the transcript at `log` open.

@@ -12,6 +12,7 @@ use observe_model::clue::Clue;
 use observe_model::inference::Inference;
 use observe_model::own::Own;
 use observe_model::record::Event;
+use observe_model::story::Passage;
 use observe_redact::Redactor;
 
 use crate::{Facts, Rules};
@@ -36,6 +37,9 @@ pub trait Source: Vocabulary {
 
     /// `payload` gives the event's whole payload. That is costly, so call it only for a type that holds clues.
     fn clues(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Vec<Clue>;
+
+    /// A text in the line's payload, whole and not redacted.
+    fn passage(&self, line: &Envelope, wanted: Passage) -> Option<String>;
 
     fn files(&self) -> &'static dyn Files;
 }

@@ -8,12 +8,13 @@ use observe_model::output::Output;
 use observe_model::own::{FORMAT_VERSION, Losses, Own};
 use observe_model::record::Record;
 use observe_model::snapshot::{Snapshot, Summary};
+use observe_model::story::Passage;
 use observe_reducer::State;
 use observe_reducer::audit::{Audit, Books};
 use observe_reducer::period::PeriodSpend;
 use observe_sources::{
-    Files, Interpreter, NewerFormat, Presence, Rules, SOURCES, Surroundings, files_with_row, presence,
-    reads_payload,
+    Files, Interpreter, NewerFormat, Presence, Rules, SOURCES, Surroundings, files_with_row, passage,
+    presence, reads_payload,
 };
 
 use crate::batch_id::BatchId;
@@ -147,6 +148,22 @@ pub struct Reading {
     path: Option<PathBuf>,
 }
 
+/// A line that the reducer has just applied, with what that gave.
+#[derive(Clone, Copy)]
+pub struct Applied<'a> {
+    pub records: &'a [Record<'a>],
+    line: &'a Envelope<'a>,
+    pub outputs: &'a [Output],
+    pub state: &'a State,
+}
+
+impl Applied<'_> {
+    /// Finds the line's texts, and redacts them.
+    pub fn passages(&self, rules: &Rules) -> impl Fn(Passage) -> Option<String> {
+        |wanted| passage(self.line, wanted, &rules.redactor)
+    }
+}
+
 impl Reading {
     /// Parses only the payloads that the reducer reads.
     pub fn open(path: &Path, access: Access, rules: &Rules) -> Result<Self, String> {
@@ -173,20 +190,19 @@ impl Reading {
 
     /// Applies the next line; false at the end.
     pub fn step(&mut self) -> Result<bool, String> {
-        self.step_with(&mut None)
+        self.step_with(&mut |_| {})
     }
 
-    fn step_with(&mut self, audit: &mut Option<&mut Audit>) -> Result<bool, String> {
+    /// As [`Self::step`], and shows `look` the line once it is applied.
+    pub fn step_with(&mut self, look: &mut impl FnMut(Applied)) -> Result<bool, String> {
         self.outputs.clear();
-        let applied = self.records.next(|records, _| {
+        let applied = self.records.next(|records, line| {
             self.line = self.line.max(records[0].line);
             if let Some(period) = &mut self.period {
                 period.note(records.first(), &self.state);
             }
             self.state.apply(records, &mut self.outputs);
-            if let Some(audit) = audit {
-                audit.note(records, &self.outputs, &self.state);
-            }
+            look(Applied { records, line, outputs: &self.outputs, state: &self.state });
         })?;
         if applied.is_none() {
             if let Some(period) = &mut self.period {
@@ -199,16 +215,16 @@ impl Reading {
 
     /// Applies all that is left. `go_on` is asked now and then, with the bytes read and the file's size.
     pub fn read_all(&mut self, go_on: impl FnMut(u64, Option<u64>) -> bool) -> Result<(), String> {
-        self.read_all_with(None, go_on)
+        self.read_all_with(|_| {}, go_on)
     }
 
-    fn read_all_with(
+    pub fn read_all_with(
         &mut self,
-        mut audit: Option<&mut Audit>,
+        mut look: impl FnMut(Applied),
         mut go_on: impl FnMut(u64, Option<u64>) -> bool,
     ) -> Result<(), String> {
         for count in 1.. {
-            if !self.step_with(&mut audit)? {
+            if !self.step_with(&mut look)? {
                 break;
             }
             if count % RECORDS_PER_CHECK == 0 {
@@ -266,16 +282,21 @@ impl Reading {
     }
 
     /// Reads the whole log for its books. `look` is given the reading as [`Self::summarize`] would leave it, since a
-    /// live log must then be ended too, so that all it has spent is booked.
+    /// live log must then be ended too, so that all it has spent is booked. `each_line` is shown the lines.
     pub fn audit<T>(
         &mut self,
         rules: &Rules,
         go_on: impl FnMut(u64, Option<u64>) -> bool,
+        mut each_line: impl FnMut(Applied),
         look: impl FnOnce(&Self) -> T,
     ) -> Result<(Books, T), String> {
         let find_rates = |model: &str, ts| rules.pricer.rates_of(model, ts);
         let (is_live, mut audit) = (self.is_live(), Audit::new(&find_rates));
-        self.read_all_with(Some(&mut audit), go_on)?;
+        let note = |applied: Applied| {
+            audit.note(applied.records, applied.outputs, applied.state);
+            each_line(applied);
+        };
+        self.read_all_with(note, go_on)?;
         let mut look = Some(look);
         let of_live = look.take_if(|_| is_live).map(|look| look(self));
         self.end();

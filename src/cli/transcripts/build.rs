@@ -47,6 +47,11 @@ impl FoundBuild {
         })
     }
 
+    /// Whether a feature list shows that the folder is a build's.
+    pub fn is_here(context: &Context) -> bool {
+        find_list(&context.settings.host.cwd, None).1.exists()
+    }
+
     pub fn of_one(log: &Path, list: Option<&str>, context: &Context) -> Self {
         let (folder, list) = find_list(&context.settings.host.cwd, list);
         Self::new(&folder, list, vec![log.into()], Scope::OneSession, context)

@@ -9,23 +9,29 @@ use observe_render::cost;
 use crate::cli::context::{Context, note_line};
 use crate::cli::{Outcome, Stop};
 
-const BELL: char = '\u{7}';
+pub const BELL: &str = "\u{7}";
 
 pub struct Alarm {
     /// USD.
     limit: Option<f64>,
+    is_quiet: bool,
     has_rung: bool,
     has_noted_unknown_cost: bool,
 }
 
 impl Alarm {
-    pub fn new(limit: Option<f64>) -> Self {
-        Self { limit, has_rung: false, has_noted_unknown_cost: false }
+    pub fn new(limit: Option<f64>, is_quiet: bool) -> Self {
+        Self { limit, is_quiet, has_rung: false, has_noted_unknown_cost: false }
     }
 
     /// Starts again for the next batch, since the limit applies to each batch by itself.
     pub fn reset(&mut self) {
-        *self = Self::new(self.limit);
+        *self = Self::new(self.limit, self.is_quiet);
+    }
+
+    /// For the terminal's title.
+    pub fn phrase(&self) -> Option<&'static str> {
+        self.has_rung.then_some("The cost is above --max-cost")
     }
 
     /// Rings once when the limit is passed. On a terminal, the table goes on saying so.
@@ -44,7 +50,13 @@ impl Alarm {
         let is_interactive = context.terminal().is_interactive;
         if !std::mem::replace(&mut self.has_rung, true) {
             let line = note_line(&format!("{passed}; watch can't stop the run"));
-            context.outlet.send(if is_interactive { "stdout" } else { "stderr" }, format!("{BELL}{line}"))?;
+            let bell = if self.is_quiet { "" } else { BELL };
+            if is_interactive {
+                context.outlet.send("bell", bell)?;
+                context.outlet.send("stdout", line)?;
+            } else {
+                context.outlet.send("stderr", format!("{bell}{line}"))?;
+            }
         }
         snapshot
             .warnings

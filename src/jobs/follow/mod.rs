@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use observe_config::Settings;
 use observe_json::Envelope;
+use observe_model::output::Output;
 use observe_model::own::Own;
 use observe_model::record::Record;
 use observe_sources::{Presence, Rules, presence, reads_payload};
@@ -53,6 +54,8 @@ pub struct Follower {
     /// Since when the log has been missing, or when it was last replaced.
     disturbed_at: Option<i64>,
     end: Option<End>,
+    /// How often the log has been read again from its start.
+    pub rereads: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +81,22 @@ struct Pass {
     advanced: i64,
     /// Whether the reducer's time was advanced too far, so that the log must be read again.
     has_overrun: bool,
+    notices: Notices,
+}
+
+/// The outputs other than spans, for a caller that has asked for those from some time on.
+#[derive(Default)]
+struct Notices {
+    since: Option<i64>,
+    kept: Vec<Output>,
+}
+
+impl Notices {
+    /// Empties `outputs`, which fell due at `ts`.
+    fn take(&mut self, outputs: &mut Vec<Output>, ts: i64) {
+        let is_wanted = self.since.is_some_and(|since| ts >= since);
+        self.kept.extend(outputs.drain(..).filter(|output| is_wanted && !matches!(output, Output::Span(_))));
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,6 +128,7 @@ impl Follower {
             live_at: None,
             disturbed_at: None,
             end: None,
+            rereads: 0,
         })
     }
 
@@ -117,6 +137,16 @@ impl Follower {
         self.assumed = settings.cloned();
         self.assumed.iter().for_each(|settings| self.pass.reading.state.assume(settings));
         self
+    }
+
+    /// Keeps the outputs that fall due from `since` on. Call it before the first poll.
+    pub fn keep_notices(&mut self, since: i64) {
+        self.pass.notices.since = Some(since);
+    }
+
+    /// Those that have come since the last call. They come once more whenever the log is read again.
+    pub fn take_notices(&mut self) -> Vec<Output> {
+        std::mem::take(&mut self.pass.notices.kept)
     }
 
     pub fn reading(&self) -> &Reading {
@@ -181,7 +211,9 @@ impl Follower {
     }
 
     fn reread(&mut self, is_following: bool, go_on: GoOn, tap: &mut Tap) -> Result<(), String> {
-        self.pass = Pass::open(&self.path, &self.rules, is_following)?;
+        let pass = Pass::open(&self.path, &self.rules, is_following)?;
+        self.pass = Pass { notices: std::mem::take(&mut self.pass.notices), ..pass };
+        self.rereads += 1;
         self.assumed.iter().for_each(|settings| self.pass.reading.state.assume(settings));
         self.pass.read(go_on, tap).map(drop)
     }
@@ -216,6 +248,7 @@ impl Pass {
             latest: i64::MIN,
             advanced: i64::MIN,
             has_overrun: false,
+            notices: Notices::default(),
         })
     }
 
@@ -255,7 +288,7 @@ impl Pass {
                     _ => {}
                 }
                 state.apply(records, outputs);
-                outputs.clear();
+                self.notices.take(outputs, record.ts);
             })?;
             if applied.is_none() {
                 state.catch_up();
@@ -280,7 +313,9 @@ impl Pass {
             self.advanced = ts;
             self.reading.state.advance(ts, &mut due);
         }
-        !due.is_empty()
+        let has_output = !due.is_empty();
+        self.notices.take(&mut due, ts);
+        has_output
     }
 }
 

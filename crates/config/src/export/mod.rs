@@ -14,7 +14,7 @@ use http::header::HeaderMap;
 use rustls::pki_types::CertificateDer;
 
 use self::environment::Environment;
-pub use self::options::{ExportOptions, Traceparent, WebhookKind};
+pub use self::options::{ExportOptions, Traceparent, WebhookFormat, WebhookKind};
 pub use self::otel::Otlp;
 pub use self::place::Checkout;
 use super::Host;
@@ -58,6 +58,7 @@ pub struct Webhook {
     pub endpoint: Endpoint,
     /// `None` for all.
     pub kinds: Option<Vec<WebhookKind>>,
+    pub format: WebhookFormat,
 }
 
 impl Plan {
@@ -70,6 +71,7 @@ impl Plan {
             tags: statsd.tags.and_then(Switch::into_option).map(|tags| tags_that_fit(tags, problems)),
         });
         let webhook = options.webhook.and_then(|target| target.0).map(|webhook| Webhook {
+            format: webhook.format.unwrap_or_else(|| WebhookFormat::of(&webhook.url.0)),
             endpoint: Endpoint {
                 certificates: Environment { host, problems }.certificates(&webhook.url.0, &[]),
                 url: Ok(webhook.url.0),

@@ -77,6 +77,37 @@ pub struct WebhookOptions {
     pub timeout_ms: Option<Timeout>,
     /// Default: all.
     pub kinds: Option<Vec<WebhookKind>>,
+    /// Default: the chat service whose webhook the URL is, and otherwise `json`.
+    pub format: Option<WebhookFormat>,
+}
+
+/// `json` is our own items. The others are a sentence for each item, in the body that the service takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ts_rs::TS)]
+#[serde(rename_all = "lowercase")]
+pub enum WebhookFormat {
+    Json,
+    Slack,
+    Discord,
+    Teams,
+}
+
+impl WebhookFormat {
+    /// Only the addresses that would refuse `json` count. Those of workflows and logic apps may take any body.
+    pub fn of(url: &url::Url) -> Self {
+        let is_under = |domain: &str| {
+            url.domain()
+                .and_then(|host| host.strip_suffix(domain))
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
+        let is_discord = is_under("discord.com") || is_under("discordapp.com");
+        match url.path() {
+            path if is_under("hooks.slack.com") && path.starts_with("/services/") => Self::Slack,
+            path if is_discord && path.ends_with("/slack") => Self::Slack,
+            _ if is_discord => Self::Discord,
+            _ if is_under("webhook.office.com") => Self::Teams,
+            _ => Self::Json,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ts_rs::TS)]
@@ -89,6 +120,9 @@ pub enum WebhookKind {
     #[serde(alias = "emissions")]
     Emission,
     Summary,
+    /// An agent needs a person, or has failed. Only `squad-observe watch` sends it.
+    #[serde(alias = "alerts")]
+    Alert,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ts_rs::TS)]

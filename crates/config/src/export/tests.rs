@@ -126,3 +126,18 @@ fn tags_that_would_not_fit_in_a_packet_are_left_out_with_a_warning() {
     assert_eq!(plan.unwrap().statsd.unwrap().tags.unwrap().len(), 20);
     assert_eq!(problems, ["`export.statsd.tags`: only the first 20 fit in a packet"]);
 }
+
+#[test]
+fn a_chat_is_known_by_its_address_and_a_lookalike_is_not() {
+    use super::WebhookFormat::{self, Discord, Json, Slack, Teams};
+    for (url, format) in [
+        ("https://hooks.slack.com/services/T/B/x", Slack),
+        ("https://hooks.slack.com/triggers/T/1/x", Json),
+        ("https://ptb.discord.com/api/webhooks/1/x", Discord),
+        ("https://discord.com/api/webhooks/1/x/slack", Slack),
+        ("https://acme.webhook.office.com/webhookb2/x", Teams),
+        ("https://notdiscord.com/api/webhooks/1/x", Json),
+    ] {
+        assert_eq!(WebhookFormat::of(&url.parse().unwrap()), format, "{url}");
+    }
+}

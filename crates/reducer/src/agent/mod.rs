@@ -59,7 +59,7 @@ pub struct Agent {
     has_answered: bool,
     end: End,
     calls: Calls,
-    tools: Tools,
+    pub tools: Tools,
     hooks: Hooks,
     loops: Loops,
     timeline: Timeline,

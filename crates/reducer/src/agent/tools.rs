@@ -107,6 +107,12 @@ impl Tools {
         self.running.iter_mut().chain(ended).find(|tool| tool.start.call_id == call_id)
     }
 
+    /// A call that has just ended, and how.
+    pub fn just_ended(&self, call_id: &str) -> Option<(&Tool, &Ending)> {
+        let (tool, _, ending) = self.ended.iter().rfind(|(tool, ..)| tool.start.call_id == call_id)?;
+        Some((tool, ending))
+    }
+
     pub fn end(&mut self, end: &ToolEnd, loops: &mut Loops, spans: &mut Spans, at: &mut Moment) {
         self.close_asks(|ask| ask.call_id.as_ref() == Some(&end.call_id), &Ending::Done, spans, at);
         let Some(index) = self.running.iter().position(|tool| tool.start.call_id == end.call_id) else {
@@ -178,8 +184,7 @@ impl Tools {
                 tool.waited += (at.now - ask.since.max(tool.since())).max(0);
                 tool.has_asked |= ask.kind == AskKind::UserInput;
             }
-            let name = if ask.kind == AskKind::Permission { "permission" } else { "user_input" };
-            let span = spans.step(SpanKind::Person, name, ask.since, at);
+            let span = spans.step(SpanKind::Person, ask.kind.word(), ask.since, at);
             emit(Span { detail: ask.text, tool_call_id: ask.call_id, ending: ending.clone(), ..span }, at);
         }
     }

@@ -9,6 +9,8 @@ mod view;
 mod wording;
 mod work;
 
+pub use self::wording::feed_line;
+
 use std::collections::VecDeque;
 
 use foldhash::HashSet;
@@ -147,7 +149,7 @@ impl Build {
         if ts != arrival {
             self.clock.follow(ts, arrival);
         }
-        if !is_second_start && let Some((tone, text)) = wording::feed_line(&emission.body, published) {
+        if !is_second_start && let Some((tone, text)) = feed_line(&emission.body, published) {
             if self.feed.len() == MAX_FEED {
                 self.feed.pop_front();
             }

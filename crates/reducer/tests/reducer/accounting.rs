@@ -190,7 +190,7 @@ fn a_nearly_full_context_and_a_low_quota_are_each_warned_of_once() {
 fn logs_that_are_shown_together_keep_their_losses_and_interrupted_sessions() {
     let mut run = Run::default();
     run.prompt().usage().event("observe.end", json!({"reason": "exit", "losses": {"undeliveredOtlp": 3}}));
-    let both = together([(&run.state, run.snapshot()), (&run.state, run.snapshot())]);
+    let (both, _) = together([(&run.state, run.snapshot()), (&run.state, run.snapshot())]);
     assert_eq!(
         (both.totals.api_calls, both.health.undelivered_otlp, both.interrupted_sessions.len()),
         (2, 6, 2)

@@ -48,6 +48,10 @@ impl Source for Acme {
         Copilot.names()
     }
 
+    fn passage(&self, _: &Envelope, _: observe_model::story::Passage) -> Option<String> {
+        None
+    }
+
     fn files(&self) -> &'static dyn Files {
         Copilot.files()
     }

@@ -12,6 +12,7 @@ use jiff::tz::TimeZone;
 use observe_config::budget::is_same_name;
 use observe_model::report::Report;
 use observe_model::snapshot::Snapshot;
+use observe_model::story::FailedCall;
 
 pub use self::textless::without_text;
 use super::document::{Block, Document};
@@ -24,6 +25,18 @@ struct Batch<'a> {
     snapshot: &'a Snapshot,
     members: Vec<Member<'a>>,
     zone: &'a TimeZone,
+    evidence: &'a Evidence,
+}
+
+/// What a summary shows beyond the snapshot. All of it is about the same batch.
+#[derive(Default)]
+pub struct Evidence {
+    /// For the waste and the input's parts.
+    pub report: Report,
+    /// The call that failed before the first failure.
+    pub failed_call: Option<FailedCall>,
+    /// The command that tells the story of that failure's agent.
+    pub show_command: Option<String>,
 }
 
 type Section = fn(&Batch) -> Vec<Block>;
@@ -53,20 +66,30 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Warnings", trust::warnings),
 ];
 
-/// `report` is that of the same batch, for its waste.
-pub fn text(snapshot: &Snapshot, report: &Report, zone: &TimeZone, columns: usize, style: Style) -> String {
-    document(snapshot, report, true, zone).text(columns, style)
+pub fn text(
+    snapshot: &Snapshot,
+    evidence: &Evidence,
+    zone: &TimeZone,
+    columns: usize,
+    style: Style,
+) -> String {
+    document(snapshot, evidence, true, zone).text(columns, style)
 }
 
 /// `quotes` says whether a finding may name its command or file.
-pub fn markdown(snapshot: &Snapshot, report: &Report, quotes: bool, zone: &TimeZone) -> String {
-    document(snapshot, report, quotes, zone).markdown()
+pub fn markdown(snapshot: &Snapshot, evidence: &Evidence, quotes: bool, zone: &TimeZone) -> String {
+    document(snapshot, evidence, quotes, zone).markdown()
 }
 
 /// The cost by member and the budgets, for a runtime that shows it in its own window. Of the `budgeted` names, it
 /// mentions those that nobody has had, since they may be mistyped.
 pub fn cost_table(snapshot: &Snapshot, budgeted: &[&str], columns: usize) -> String {
-    let batch = Batch { snapshot, members: Member::all(&snapshot.agents), zone: &TimeZone::UTC };
+    let batch = Batch {
+        snapshot,
+        members: Member::all(&snapshot.agents),
+        zone: &TimeZone::UTC,
+        evidence: &Evidence::default(),
+    };
     let mut budgets = coordinator::budgets(&batch);
     let is_unseen = |name: &&str| !snapshot.agents.iter().any(|row| is_same_name(&row.agent_name, name));
     let unseen: Vec<_> = budgeted.iter().copied().filter(is_unseen).collect();
@@ -83,10 +106,10 @@ pub fn cost_table(snapshot: &Snapshot, budgeted: &[&str], columns: usize) -> Str
     document.text(columns, Style::Plain)
 }
 
-fn document(snapshot: &Snapshot, report: &Report, quotes: bool, zone: &TimeZone) -> Document {
-    let batch = Batch { snapshot, members: Member::all(&snapshot.agents), zone };
+fn document(snapshot: &Snapshot, evidence: &Evidence, quotes: bool, zone: &TimeZone) -> Document {
+    let batch = Batch { snapshot, members: Member::all(&snapshot.agents), zone, evidence };
     let sections = SECTIONS.iter().map(|(title, section)| (*title, section(&batch)));
-    let sections = sections.chain(super::report::causes(report, quotes));
+    let sections = sections.chain(super::report::causes(&evidence.report, quotes));
     Document {
         title: outcome::title(&batch),
         lead: outcome::lead(&batch),

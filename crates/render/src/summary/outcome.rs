@@ -2,10 +2,12 @@
 
 use observe_model::snapshot::{AgentRow, Status};
 use observe_model::spend::Spend;
+use observe_model::story::FailedCall;
 use observe_model::text::{count, counted, duration};
 
 use super::{Batch, Block};
 use crate::members::Member;
+use crate::story::verbatim;
 use crate::words::local_time;
 use crate::{Line, Tone, cost, paths, status};
 
@@ -18,7 +20,7 @@ pub fn title(Batch { snapshot, .. }: &Batch) -> Line {
         .with(tone, word)
 }
 
-pub fn lead(Batch { snapshot, members, zone }: &Batch) -> Vec<Line> {
+pub fn lead(Batch { snapshot, members, zone, .. }: &Batch) -> Vec<Line> {
     let Some(started_at) = snapshot.started_at else { return vec![Line::plain("The log holds no record.")] };
     let totals = &snapshot.totals;
     let phrases = [
@@ -73,9 +75,18 @@ pub fn failure(batch: &Batch) -> Vec<Block> {
         ("Prompt", failure.prompt.iter().map(Line::plain).collect()),
         ("Last actions", failure.recent_actions.iter().map(Line::plain).collect()),
         ("Pending", failure.pending.iter().map(Line::plain).collect()),
+        ("Output", batch.evidence.failed_call.iter().flat_map(output).collect()),
     ];
     let known = fields.into_iter().filter(|(_, values)| !values.is_empty());
-    Block::fields(known.map(|(label, values)| (Line::dim(label), values)))
+    let mut blocks = Block::fields(known.map(|(label, values)| (Line::dim(label), values)));
+    blocks.extend(batch.evidence.show_command.clone().map(Block::Command));
+    blocks
+}
+
+fn output(FailedCall { label, output }: &FailedCall) -> Vec<Line> {
+    let quoted =
+        verbatim(Tone::Normal, output).into_iter().map(|line| Line::new(Tone::Bad, "│ ").then(&line));
+    [Line::plain(label)].into_iter().chain(quoted).collect()
 }
 
 pub fn code_changes(batch: &Batch) -> Vec<Block> {

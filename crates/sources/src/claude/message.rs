@@ -96,7 +96,7 @@ impl<'a> Message<'a> {
     }
 }
 
-/// All the text of a tool's result.
+/// All the text of a tool's result, or of a turn.
 pub fn output<'a>(result: &Fields<'a>) -> Cow<'a, str> {
     result.string("content").unwrap_or_else(|| {
         let texts: Vec<_> = result.list("content").filter_map(|part| part.string("text")).collect();

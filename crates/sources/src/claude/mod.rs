@@ -16,6 +16,7 @@ mod decode;
 mod figures;
 mod files;
 mod message;
+mod passages;
 mod tools;
 mod totals;
 mod types;
@@ -26,6 +27,7 @@ use observe_json::Envelope;
 use observe_model::clue::Clue;
 use observe_model::inference::Inference;
 use observe_model::own::read_stored;
+use observe_model::story::Passage;
 
 use self::conversation::Conversation;
 use self::message::Message;
@@ -96,6 +98,10 @@ impl Source for Claude {
 
     fn clues(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Vec<Clue> {
         clues::find(type_name, payload).unwrap_or_default()
+    }
+
+    fn passage(&self, line: &Envelope, wanted: Passage) -> Option<String> {
+        passages::find(line, wanted)
     }
 
     fn files(&self) -> &'static dyn Files {

@@ -92,6 +92,12 @@ fn exit_code(output: &str) -> Option<i64> {
     LINE.captures(output)?[1].parse().ok()
 }
 
+/// A result without a first line that gives nothing but its exit code.
+pub fn without_exit_code(output: &str) -> &str {
+    let (first, rest) = output.split_once('\n').unwrap_or((output, ""));
+    if exit_code(first).is_some_and(|code| first.ends_with(&code.to_string())) { rest } else { output }
+}
+
 fn denied_by(message: &Message, output: &str) -> Option<DeniedBy> {
     let data = &message.data;
     let decision = data

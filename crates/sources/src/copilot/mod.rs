@@ -15,6 +15,7 @@ mod files;
 mod ignored;
 mod inference;
 mod outcome;
+mod passages;
 mod providers;
 #[cfg(test)]
 mod schema;
@@ -25,8 +26,10 @@ mod usage;
 mod whole;
 
 use observe_capture::{EventType, Role, Vocabulary};
+use observe_json::Envelope;
 use observe_model::clue::Clue;
 use observe_model::inference::Inference;
+use observe_model::story::Passage;
 
 pub use self::decode::runtime_workspace;
 pub use self::usage::runtime_baseline;
@@ -94,6 +97,10 @@ impl Source for Copilot {
 
     fn clues(&self, type_name: &str, payload: &dyn Fn() -> Option<String>) -> Vec<Clue> {
         Vec::from_iter(clues::find(type_name, payload))
+    }
+
+    fn passage(&self, line: &Envelope, wanted: Passage) -> Option<String> {
+        passages::find(line, wanted)
     }
 
     fn files(&self) -> &'static dyn Files {

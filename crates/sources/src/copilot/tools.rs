@@ -45,6 +45,12 @@ pub fn shell_state(result: &str) -> Option<(&str, Option<i64>)> {
     Some((shell, found.get(2).and_then(|code| code.as_str().parse().ok())))
 }
 
+/// A shell's result without the runtime's mark that gives its exit code.
+pub fn without_end_mark(result: &str) -> &str {
+    let has_ended = shell_state(result).is_some_and(|(_, code)| code.is_some());
+    result.rsplit_once('<').filter(|_| has_ended).map_or(result, |(output, _)| output)
+}
+
 #[cfg(test)]
 mod tests {
     use super::shell_state;

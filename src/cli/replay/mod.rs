@@ -1,5 +1,7 @@
 //! `squad-observe replay`
 
+mod steered;
+
 use std::time::Duration;
 
 use observe_config::units::parse_duration;
@@ -11,6 +13,7 @@ use observe_store::scan::Access;
 use super::Outcome;
 use super::context::Context;
 use super::logs::LogArg;
+use super::screen::FullScreen;
 use crate::jobs::replay::{Pace, Played, SnapshotTiming, parse_speed, replay};
 use crate::jobs::work::Cancelled;
 
@@ -36,6 +39,9 @@ pub struct Args {
     /// Print the log's records, redacted, one a line, rather than the table
     #[arg(long)]
     json: bool,
+    /// In a terminal, show only the table: take no keys, and exit at the end
+    #[arg(long, conflicts_with = "json")]
+    plain: bool,
 }
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
@@ -43,19 +49,25 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     // Not mapped: in the time that a replay takes, a file can shrink.
     let mut reading = context.open_in_full(&log, Access::Stream)?;
     let pace = Pace { speed: args.speed, max_gap: args.max_gap, agent: args.agent.clone() };
+    if !args.json
+        && !args.plain
+        && let Some((path, screen)) = log.path().zip(FullScreen::new(context))
+    {
+        steered::run(&mut reading, path, &pace, screen, context)?;
+        return context.note_read_problems(&reading.records);
+    }
     let snapshots = match (args.json, context.terminal().is_interactive) {
         (true, _) => SnapshotTiming::Never,
         (false, true) => SnapshotTiming::ByClock,
         (false, false) => SnapshotTiming::ByLog,
     };
-    let speed = if args.speed.is_finite() { format!("{}x", args.speed) } else { "full speed".into() };
     let mut view = View::default();
     let mut show = |snapshot: &Snapshot, is_last| {
-        let caption = Line::dim(format!("Replay of {} at {speed}", snapshot.batch_id));
+        let caption = Line::dim(format!("Replay of {} at {}", snapshot.batch_id, speed_in_words(args.speed)));
         context.frame(&view.frame(snapshot, Some(caption), context.surface(), is_last))
     };
     let lines = args.json.then(|| Lines::new(&context.rules.redactor));
-    let last = replay(&mut reading, lines, &pace, snapshots, context.outlet, &mut |played| {
+    let last = replay(&mut reading, lines, &pace, snapshots, context.outlet, &mut |played: Played| {
         let written = match played {
             Played::Record(text) => context.write(format!("{text}\n")),
             Played::Snapshot(snapshot) => show(snapshot, false),
@@ -66,4 +78,8 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         show(&last, true)?;
     }
     context.note_read_problems(&reading.records)
+}
+
+fn speed_in_words(speed: f64) -> String {
+    if speed.is_finite() { format!("{speed}x") } else { "full speed".into() }
 }
