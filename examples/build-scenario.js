@@ -2,7 +2,7 @@
 
 // What the scripted model does in each session of the example build. Its files, tests and commits are real.
 
-const { tool } = require('./offline/index.js')
+const { shell, tool } = require('./offline/index.js')
 
 /** @import { Script, Step } from './offline/script.js' */
 /** @import { Workspace } from './offline/workspace.js' */
@@ -51,12 +51,9 @@ const prompts = [
 const entry = ({ category, description, name }, passes) =>
   JSON.stringify({ category, description, steps: [`Run ${name}.test.js`], passes })
 
-/** @param {string} command */
-const bash = (command) => tool('bash', { command, description: 'Run a command' })
-
 /** @param {string} message */
 const commit = (message) =>
-  bash(`git add -A && git -c user.name=Agent -c user.email=agent@example.com commit -m '${message}'`)
+  shell(`git add -A; git -c user.name=Agent -c user.email=agent@example.com commit -m '${message}'`)
 
 /**
  * @param {Workspace} workspace
@@ -72,7 +69,7 @@ function scripts(workspace, waitMs) {
     say: 'Reading the feature list.',
     tools: [tool('view', { path: workspace.path('feature_list.json') })],
   }
-  const runTests = { tools: [bash('node --test')] }
+  const runTests = { tools: [shell('node --test')] }
 
   /** @type {(feature: (typeof FEATURES)[number], fix?: Step[]) => Step[]} */
   const build = (feature, fix = []) => [
@@ -102,7 +99,7 @@ function scripts(workspace, waitMs) {
     [
       { tools: [tool('view', { path: workspace.path('app_spec.txt') })] },
       { say: 'Four features will cover it.', tools: [create('feature_list.json', list)] },
-      { tools: [bash('git init')] },
+      { tools: [shell('git init')] },
       { tools: [commit('Set the project up')] },
     ],
     [orient, ...build(FEATURES[0]), ...build(FEATURES[1])],

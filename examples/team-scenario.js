@@ -3,7 +3,7 @@
 // Four agents at work on a small shopping cart: their project, their tasks, and what a scripted
 // model answers them. The tasks also make sense to a real model.
 
-const { tool } = require('./offline/index.js')
+const { afterSuccess, shell, tool } = require('./offline/index.js')
 
 /** @import { CopilotClient, SessionConfig } from '@github/copilot-sdk' */
 /** @import { Script, Usage } from './offline/script.js' */
@@ -62,10 +62,7 @@ function scripts({ path }, pace = 1) {
     description: 'Find the callers',
     prompt: SUBAGENT_TASK,
   })
-  const runTest = tool('bash', {
-    command: `sleep ${2 * pace} && node test/cart.js`,
-    description: 'Run the cart test',
-  })
+  const runTest = shell(`sleep ${2 * pace}; node test/cart.js`, { description: 'Run the cart test' })
 
   return {
     Ripley: {
@@ -110,14 +107,14 @@ function scripts({ path }, pace = 1) {
         { say: 'Looking for existing tests.', tools: [tool('glob', { pattern: '**/*.js' })] },
         {
           say: 'There are none, so I will make the folder.',
-          tools: [tool('bash', { command: 'mkdir -p test', description: 'Make the test folder' })],
+          tools: [shell('mkdir test', { description: 'Make the test folder' })],
         },
         {
           say: 'An empty cart and a single item come first.',
           tools: [tool('create', { path: path('test/cart.js'), file_text: CART_TEST })],
         },
         { say: 'Now to run it.', tools: [runTest] },
-        { say: 'Both cases pass.' },
+        afterSuccess({ say: 'Both cases pass.' }),
       ],
     },
     Scribe: {

@@ -73,11 +73,11 @@ export declare function emissions(path: string, options: string, host: string, b
 /** Its items are each a `record` or, if `with_snapshots`, a `snapshot`, as JSON. */
 export declare function replay(path: string, options: string, withSnapshots: boolean, host: string, bell: () => void): Work
 
-/** The status line for the CLI's `input`. */
-export declare function statusLine(input: string, host: string): string
-
 /** Its one item is the report, as JSON. */
 export declare function report(options: string, host: string, bell: () => void): Work
+
+/** The status line for the CLI's `input`. */
+export declare function statusLine(input: string, host: string): string
 
 /** Its one item is the summary, as JSON. */
 export declare function summarize(path: string, host: string, bell: () => void): Work

@@ -10,7 +10,7 @@ const { hasColor, isInteractive } = require('./terminal.js')
 const { itemGroups } = require('./work.js')
 
 const { stderr, stdout } = process
-const SIGNALS = /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP'])
+const SIGNALS = /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'])
 
 function terminalJson() {
   const { COLUMNS } = process.env
@@ -36,6 +36,16 @@ function merged(items) {
     else last[1] = ['stdout', 'stderr', 'screen'].includes(kind) ? last[1] + text : text
   }
   return runs
+}
+
+/**
+ * Dies by the signal, not with an exit code, so that a shell loop that runs the command stops too. Windows can't send
+ * a signal, so there it gives the code that a shell would report.
+ * @param {(typeof SIGNALS)[number]} signal
+ */
+function dieBy(signal) {
+  if (process.platform === 'win32') process.exit(128 + require('node:os').constants.signals[signal])
+  process.removeAllListeners(signal).kill(process.pid, signal)
 }
 
 /**
@@ -75,8 +85,7 @@ async function main(args) {
     }
   } catch (/** @type {any} */ reason) {
     output.restore()
-    // Die by the signal, not with an exit code, so that a shell loop that runs the command stops too.
-    if (SIGNALS.includes(reason)) process.removeAllListeners(reason).kill(process.pid, reason)
+    if (SIGNALS.includes(reason)) dieBy(reason)
     else if (!['EPIPE', 'ECONNRESET', 'EOF'].includes(reason.code)) {
       process.exitCode = 1
       const what = reason === stop.signal.reason ? "can't write to standard output: " : ''

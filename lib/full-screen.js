@@ -41,9 +41,11 @@ class FullScreen {
   #enter() {
     stdin.setRawMode(true).resume()
     this.#write(ENTER)
+    process.on('SIGTSTP', this.#onStop)
   }
 
   #leave() {
+    process.off('SIGTSTP', this.#onStop)
     this.#write(LEAVE)
     stdin.setRawMode(false).pause()
   }
@@ -60,13 +62,20 @@ class FullScreen {
   /** @param {string} letter */
   #onControl(letter) {
     if (letter === 'c') return this.#interrupt()
-    if (letter === 'z' && process.platform !== 'win32') {
-      this.#leave()
-      // The whole job stops, as for a real Ctrl-Z. This call returns when the shell lets it go on.
-      process.kill(0, 'SIGTSTP')
-      this.#enter()
-    }
-    if (letter === 'z' || letter === 'l') this.#press('redraw')
+    // The whole job stops, as for a real Ctrl-Z.
+    if (letter === 'z' && process.platform !== 'win32') this.#suspend(0)
+    if (letter === 'l') this.#press('redraw')
+  }
+
+  #onStop = () => this.#suspend(process.pid)
+
+  /** @param {number} pid */
+  #suspend(pid) {
+    this.#leave()
+    // This returns when the shell lets the job go on.
+    process.kill(pid, 'SIGTSTP')
+    this.#enter()
+    this.#press('redraw')
   }
 }
 

@@ -35,7 +35,7 @@ function findAndLoad() {
   if (exists(local)) return load(local, howToBuild)
   if (!prebuilt) throw unavailable(`no binary was built for ${platform}.`, howToBuild())
 
-  const name = `squad-observe-${platform}`
+  const name = packageName(platform)
   if (!(name in prebuilt)) {
     throw unavailable(
       `there is no prebuilt binary for ${platform}.`,
@@ -61,6 +61,11 @@ function platformName() {
   if (platform === 'win32') return `win32-${arch}-msvc`
   if (platform !== 'linux') return `${platform}-${arch}`
   return `linux-${arch}-${usesGlibc() ? 'gnu' : 'musl'}${arch === 'arm' ? 'eabihf' : ''}`
+}
+
+/** npm's spam filter refuses new names with `win32` in them. @param {string} platform */
+function packageName(platform) {
+  return `squad-observe-${platform.replace('win32', 'windows')}`
 }
 
 /** Asks what this process has loaded, since a machine can have both C libraries. */
@@ -134,4 +139,4 @@ function unavailable(problem, remedy, cause) {
   return Object.assign(error, { code: 'SQUAD_OBSERVE_UNAVAILABLE' })
 }
 
-module.exports = { loadBinding, platformName, programJson }
+module.exports = { loadBinding, packageName, platformName, programJson }

@@ -14,6 +14,7 @@ const root = path.join(__dirname, '..')
  * @property {string} [cwd] default: the checkout
  * @property {NodeJS.ProcessEnv} [env] added to ours
  * @property {boolean} [show] pass its output on to standard error as it comes, instead of collecting it
+ * @property {boolean} [interactive] give it our terminal, so that it can ask the user
  */
 
 /**
@@ -22,10 +23,11 @@ const root = path.join(__dirname, '..')
  * @param {RunOptions} [options]
  * @returns {Promise<string>}
  */
-function run(command, { cwd = root, env, show = false } = {}) {
+function run(command, { cwd = root, env, show = false, interactive = false } = {}) {
   const [program, ...args] = command
   /** @type {import('node:child_process').SpawnOptions} */
   const options = { cwd, env: { ...process.env, ...env }, stdio: show ? ['ignore', 2, 2] : ['ignore'] }
+  if (interactive) options.stdio = 'inherit'
   // On Windows npm and the commands that it installs are batch files, which only a shell can start.
   const child =
     process.platform === 'win32'

@@ -37,7 +37,7 @@ jobs:
   other:
     name: ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -49,10 +49,12 @@ jobs:
           node-version: 22
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
       - uses: Swatinem/rust-cache@v2
+      - if: runner.os == 'macOS'
+        run: brew install tmux
       - run: npm ci
       - run: cargo clippy --all-targets -- -D warnings
       - run: cargo test
-      # Most other JS tests drive a Linux shell, terminal or file system.
-      - run: node --test __test__/package/*.test.js __test__/accounting/recordings.test.js
+      # A test skips itself where the system lacks what it needs, such as signals or tmux.
+      - run: node scripts/test.js
       - run: node scripts/release/stage.js --partial .
       - run: node scripts/check/install.js --no-demo

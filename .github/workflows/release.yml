@@ -130,35 +130,22 @@ jobs:
     if: github.event_name == 'push'
     needs: [ci, test]
     runs-on: ubuntu-24.04
-    timeout-minutes: 15
+    timeout-minutes: 30
     environment: npm
     permissions:
       contents: read
       id-token: write
     steps:
+      - uses: actions/checkout@v5
+      # Trusted publishing needs npm 11.5.1, which comes with Node 24. It takes no token.
       - uses: actions/setup-node@v6
         with:
           node-version: 24
-          registry-url: https://registry.npmjs.org
           package-manager-cache: false
       - uses: actions/download-artifact@v6
         with:
           name: tarballs
-      # The main package goes last, so that nobody installs it before its binaries are there. What is
-      # published already is skipped, so that a run that failed half-way can be repeated.
-      - name: Publish
-        env:
-          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
-        run: |
-          version=${GITHUB_REF_NAME#v}
-          if [ ! -f "squad-observe-$version.tgz" ]; then
-            echo "::error::The tag $GITHUB_REF_NAME is not the version in package.json"
-            exit 1
-          fi
-          case $version in *-*) tag=next ;; *) tag=latest ;; esac
-          for tarball in squad-observe-{darwin,linux,win32}-*.tgz "squad-observe-$version.tgz"; do
-            name=${tarball%"-$version.tgz"}
-            if [ -z "$(npm view "$name@$version" version 2>/dev/null)" ]; then
-              npm publish "./$tarball" --provenance --access public --tag "$tag"
-            fi
-          done
+          path: dist
+      - name: The tag is the version in package.json
+        run: test "$GITHUB_REF_NAME" = "v$(node -p "require('./package.json').version")"
+      - run: node scripts/release/publish.js

@@ -73,6 +73,25 @@ test('Ctrl-C ends a command that waits for input', onUnix, async () => {
   assert.equal((await ended).signal, 'SIGINT')
 })
 
+for (const [signal, code] of [
+  ['SIGINT', 130],
+  ['SIGHUP', 129],
+]) {
+  test(`on Windows, which can't send itself ${signal}, it exits with ${code}`, onUnix, async () => {
+    const cwd = project({
+      '.squad/config.json': [],
+      'windows.js': `process.once('${signal}', () => Object.defineProperty(process, 'platform', { value: 'win32' }))`,
+    })
+    const { child, output, ended } = start(['summary', '-'], {
+      cwd,
+      env: { NODE_OPTIONS: '--require ./windows.js' },
+    })
+    await until(() => output.stderr)
+    child.kill(signal)
+    assert.equal((await ended).code, code)
+  })
+}
+
 test('output that is read late and slowly arrives whole and in order', async () => {
   const events = Array.from({ length: 3000 }, (_, n) => ['noise', { n, text: 'x'.repeat(1000) }])
   const { child, ended } = start(['export', logFile(events), '--capture', 'standard', '-o', '-'])

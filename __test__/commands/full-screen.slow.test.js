@@ -104,6 +104,20 @@ describe('in full screen', needsTmux, () => {
     await screen.shows(/» The second task/)
   })
 
+  test('a batch that failed stays in the table when the next begins', async (t) => {
+    const first = observe(t, { batchId: 'one' })
+    first.record(event('user.message'))
+    const screen = open(t, ['watch', '--dir', first.dir])
+    await screen.shows(/› Ripley/)
+    first.record(event('session.error', { message: 'Broke' }))
+    await first.observer.close()
+    await screen.shows(/Ended[^]*Waiting for a batch/)
+    observe(t, { batchId: 'two', dir: first.dir }).record(event('user.message'))
+    await screen.shows(/› Ripley one .*Broke.*\n +Ripley two /)
+    screen.press('q')
+    assert.doesNotMatch(await screen.shows(/exit 0/), /aiting for a batch/)
+  })
+
   test('the last of 500 agents is reached, and its story told', async (t) => {
     const { observer, dir } = observe(t)
     for (let number = 1; number <= 500; number++) {
@@ -149,6 +163,7 @@ describe('in full screen', needsTmux, () => {
   for (const [ending, code] of [
     ['C-c', 130],
     ['SIGTERM', 143],
+    ['SIGHUP', 129],
   ]) {
     test(`after ${ending} the terminal is restored, and the table stays`, async (t) => {
       const screen = open(t, ['watch', endedLog()])

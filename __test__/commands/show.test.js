@@ -96,6 +96,26 @@ for (const [name, kind, line] of [
   })
 }
 
+test('a command that fails in the background is failed, and the call that reads it names it', async () => {
+  const log = new RuntimeLog().prompt()
+  const lead = new Conversation(log)
+  lead.tool('bash', { command: 'make' }, '<command started in background with shellId: 7>')
+  log.add('system.notification', { kind: { type: 'shell_completed', shellId: '7', exitCode: 2 } })
+  lead.tool('read_bash', { shellId: '7' }, 'no rule\n<shellId: 7 completed with exit code 2>').end()
+  assert.match(
+    await printed(['show', 'squad', log.write()]),
+    /✗ bash: make \(exit 2\).*\n.*✗ read_bash: make .*\n +│ no rule/,
+  )
+})
+
+test('a request that a rule granted at once is only in the full story', async () => {
+  const waits = async (...flags) =>
+    (await entries('ripley', recordings.write('parallel-tools'), ...flags)).some(
+      ({ kind }) => kind === 'wait',
+    )
+  assert.deepEqual([await waits(), await waits('--full')], [false, true])
+})
+
 test('a call that looks in on a sub-agent names it', async () => {
   const log = new RuntimeLog().prompt()
   const { agentId } = new Conversation(log, 'ana').end()

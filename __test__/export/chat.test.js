@@ -96,6 +96,40 @@ test('watch posts what happens from its start on, each thing once, and at last t
   assert.ok(!JSON.stringify(items).includes('hush'))
 })
 
+test('watch posts each request of every live batch, and a quick failure in a reopened one', async (t) => {
+  const hook = await receiver(t)
+  const earlier = observe(t, { batchId: 'nightly' })
+  const { dir } = earlier
+  earlier.record(usage())
+  await earlier.observer.close()
+  observe(t, { batchId: 'first', dir }).record(event('user.message'))
+  const command = watch(t, [
+    '--dir',
+    dir,
+    '--json',
+    '--webhook',
+    `${hook.url}/hook`,
+    '--kinds',
+    'alert',
+    '--content',
+  ])
+  await command.seen(({ agents }) => agents.length === 1)
+  const told = (count) => until(() => hook.items().length === count)
+
+  const { record } = observe(t, { batchId: 'second', dir })
+  const ask = (id) =>
+    event('permission.requested', { requestId: id, permissionRequest: { fullCommandText: id } })
+  record(event('user.message'), ask('rm'))
+  await told(1)
+  record(event('permission.completed', { requestId: 'rm' }), ask('push'))
+  await told(2)
+  const reopened = observe(t, { batchId: 'nightly', dir })
+  reopened.record(event('user.message'), event('session.error', { message: 'No key' }))
+  await reopened.observer.close()
+  await told(3)
+  assert.deepEqual(pluck(pluck(hook.items(), 'data'), 'activity'), ['rm', 'push', 'No key'])
+})
+
 test('watch says so when its webhook refuses, without the secret part of the URL', async (t) => {
   const hook = await receiver(t, (_, response) => response.writeHead(400).end())
   const { observer, record, log } = observe(t)

@@ -107,7 +107,7 @@ test('export never overwrites its input or a live log, and a failure leaves no f
   const cases = [
     [log, './batch.jsonl', /it is the log being read/],
     [log, 'link', /it is the log being read/],
-    [log, live.log, /an observer is writing it/],
+    [log, live.log, /a live run is writing it/],
     [log, '.', /not a regular file/],
     [log, 'no/such/folder', /can't write .*folder: /],
     [logFile('no log\n'), 'copy.jsonl', /is not a log/],

@@ -7,14 +7,14 @@ const { spawnSync } = require('node:child_process')
 const fs = require('node:fs')
 const path = require('node:path')
 const { test } = require('node:test')
-const { platformName } = require('../../lib/native.js')
+const { packageName, platformName } = require('../../lib/native.js')
 const { publishedManifest } = require('../../scripts/release/stage.js')
 const { scratch } = require('../support/observer.js')
 
 const root = path.join(__dirname, '..', '..')
 const source = require('../../package.json')
 
-const platformPackage = `squad-observe-${platformName()}`
+const platformPackage = packageName(platformName())
 const binaryName = `squad-observe.${platformName()}.node`
 const binary = fs.readFileSync(path.join(root, binaryName))
 const garbage = Buffer.from('This is no binary. '.repeat(100))

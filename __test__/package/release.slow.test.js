@@ -57,7 +57,7 @@ test('each platform package installs on the platform that its name says', () => 
     const libc = { gnu: ['glibc'], musl: ['musl'] }[abi]
     assert.deepEqual(
       [manifest.name, manifest.main, manifest.os, manifest.cpu, manifest.libc],
-      [`squad-observe-${name}`, `squad-observe.${name}.node`, [os], [cpu], libc],
+      [`squad-observe-${name.replace('win32', 'windows')}`, `squad-observe.${name}.node`, [os], [cpu], libc],
     )
   }
 })

@@ -3,7 +3,7 @@
 const assert = require('node:assert/strict')
 const fs = require('node:fs')
 const { describe, it } = require('node:test')
-const { tool } = require('../../examples/offline/index.js')
+const { shell, tool } = require('../../examples/offline/index.js')
 const { runJson } = require('../support/command.js')
 const { closeAndReread, until } = require('../support/observer.js')
 const { receiver } = require('../support/receivers.js')
@@ -13,7 +13,7 @@ const { pluck } = require('../support/values.js')
 const files = {
   'skills/review/SKILL.md': '---\nname: review\ndescription: Reviews code\n---\nMind the quokka.\n',
 }
-const shell = tool('bash', { command: 'true', description: 'Nothing' })
+const nothing = shell('exit 0', { description: 'Nothing' })
 const scripts = (workspace) => ({
   lead: {
     prompt: 'Use everything',
@@ -26,8 +26,8 @@ const scripts = (workspace) => ({
       ({ messages }) => ({ say: messages.find(({ text }) => text.includes('The left one'))?.text }),
     ],
   },
-  check: { prompt: 'Check it', steps: [{ tools: [shell] }, { say: 'Fine.' }] },
-  shell: { prompt: 'Use the shell', steps: [{ tools: [shell] }, { waitMs: 600_000 }] },
+  check: { prompt: 'Check it', steps: [{ tools: [nothing] }, { say: 'Fine.' }] },
+  shell: { prompt: 'Use the shell', steps: [{ tools: [nothing] }, { waitMs: 600_000 }] },
 })
 const server = (...args) => ({ type: 'local', command: process.execPath, args, tools: ['*'] })
 const denyShell = ({ toolName }) =>

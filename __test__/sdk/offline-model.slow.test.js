@@ -6,7 +6,7 @@
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
 const { CopilotClient } = require('@github/copilot-sdk')
-const { startOffline, tool } = require('../../examples/offline/index.js')
+const { afterSuccess, shell, startOffline, tool } = require('../../examples/offline/index.js')
 
 const prompt = 'Follow the script.'
 const look = [tool('glob', { pattern: '*' })]
@@ -73,6 +73,13 @@ test('a compaction is billed, uses up no step, and the script goes on after it',
   assert.equal(dataOf('session.compaction_complete')[0].summaryContent, 'In short.')
   assert.equal(answer.data.content, 'Step 2.')
   assert.deepEqual([bill().apiCalls, bill().nanoCredits], [4, 2e9])
+})
+
+test('a tool that the runtime lacks fails the session, and so does a command that had to succeed', async (t) => {
+  const lacking = await open(t, { steps: [{ tools: [tool('zsh')] }] })
+  await assert.rejects(lacking.session.sendAndWait({ prompt }), /no tool named zsh/)
+  const failing = await open(t, { steps: [{ tools: [shell('exit 3')] }, afterSuccess({ say: 'It works.' })] })
+  await assert.rejects(failing.session.sendAndWait({ prompt }), /a command failed/)
 })
 
 test('a prompt that selects no script fails its session and is quoted', async (t) => {

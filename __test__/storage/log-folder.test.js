@@ -121,3 +121,13 @@ test("someone else's file under the batch's name is left alone", async (t) => {
   assert.deepEqual(pluck(warnings, 'code'), ['batch_unavailable'])
   assert.equal(fs.readFileSync(log, 'utf8'), '{"note":"mine"}\n{"note":"unfinis')
 })
+
+test("a summary file that can't be written is not called a loss of lines", async (t) => {
+  const { observer, record, dir, log, warnings } = observe(t)
+  record(usage())
+  await observer.flush()
+  fs.mkdirSync(path.join(dir, 'batch-summary.json'))
+  assert.equal((await observer.close()).summaryPath, null)
+  assert.match(warnings.map(({ message }) => message).join('\n'), /^The summary file was not written[^\n]*$/)
+  assert.equal((await summarize(log)).totals.estimatedCost, 0.0028)
+})

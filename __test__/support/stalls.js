@@ -3,7 +3,7 @@
 // Ways to hold up an agent on the real SDK, one agent each.
 
 const { defineTool } = require('@github/copilot-sdk')
-const { tool } = require('../../examples/offline/index.js')
+const { shell, tool } = require('../../examples/offline/index.js')
 const { delegation } = require('./sdk.js')
 
 /** Longer than any test, so that a stall lasts until the test ends it. */
@@ -14,7 +14,6 @@ const files = Object.fromEntries(
   Array.from({ length: CHAPTERS }, (_, n) => [`chapter-${n}.md`, `# Chapter ${n}\n`]),
 )
 
-const bash = (command, more) => tool('bash', { command, description: 'Run a command', ...more })
 const nth = (count, type) => ({ count, type })
 const promptOf = (name) => `Play the part of "${name}".`
 
@@ -72,7 +71,7 @@ function stallScenarios(workspace) {
       begunBy: nth(2, 'assistant.turn_end'),
       script: {
         steps: [
-          { tools: [bash('while [ -e chapter-0.md ]; do sleep 0.2; done', { mode: 'async' })] },
+          { tools: [shell('while [ -e chapter-0.md ]; do sleep 0.2; done', { mode: 'async' })] },
           { say: 'The build is running.' },
         ],
       },
@@ -102,7 +101,7 @@ function stallScenarios(workspace) {
     'same-failure': {
       cause: 'loop',
       begunBy: nth(15, 'assistant.usage'),
-      script: { steps: [{ tools: [bash('cat missing.lock')], waitMs: stepMs, forever: true }] },
+      script: { steps: [{ tools: [shell('cat missing.lock')], waitMs: stepMs, forever: true }] },
       keepsSending: true,
     },
     'blocked-autopilot': {

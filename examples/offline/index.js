@@ -5,7 +5,7 @@
 const path = require('node:path')
 const { approveAll } = require('@github/copilot-sdk')
 const { startModel } = require('./model.js')
-const { tool } = require('./script.js')
+const { afterSuccess, shell, tool } = require('./script.js')
 const { createWorkspace } = require('./workspace.js')
 
 /** @import { CopilotClientOptions, SessionConfig } from '@github/copilot-sdk' */
@@ -26,6 +26,7 @@ const offlineClientOptions = (workspace) => ({
   env: {
     PATH: process.env.PATH,
     HOME: workspace.home,
+    ...(process.platform === 'win32' && { USERPROFILE: workspace.home, PATHEXT: process.env.PATHEXT }),
     COPILOT_OFFLINE: 'true',
     COPILOT_AUTO_UPDATE: 'false',
     COPILOT_DISABLE_KEYTAR: '1',
@@ -67,4 +68,4 @@ async function startOffline({ scripts, files }) {
   }
 }
 
-module.exports = { createWorkspace, offlineClientOptions, startOffline, tool }
+module.exports = { afterSuccess, createWorkspace, offlineClientOptions, shell, startOffline, tool }

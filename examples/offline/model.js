@@ -44,12 +44,15 @@ async function startModel(scripts) {
       return refuse(response, { status: 404 }, 'Only POST /v1/chat/completions is scripted.')
     }
     const body = await text(request)
-    const { model, messages: wireMessages } = JSON.parse(body)
+    const { model, messages: wireMessages, tools = [] } = JSON.parse(body)
     const messages = wireMessages.map(plainMessage)
     const script = chooseScript(scripts, messages)
     const compacting = request.headers['x-interaction-type'] === 'conversation-compaction'
     const player = players[script]
     const step = await (compacting ? player.compact(messages) : player.next(messages))
+    const offered = tools.map((/** @type {any} */ offer) => (offer.function ?? offer.custom).name)
+    const lacking = step.tools?.find(({ name }) => !offered.includes(name))
+    if (lacking) throw new Error(`the runtime has no tool named ${lacking.name}`)
 
     const cached = billed.findLast((call) => call.script === script)?.usage?.inputTokens ?? 0
     const call = { id: `call-${++requests}`, model, ...charge(step, body, cached) }

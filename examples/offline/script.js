@@ -109,4 +109,30 @@ function tool(name, args = {}) {
   return { name, args }
 }
 
-module.exports = { Player, chooseScript, tool }
+/**
+ * A call of the Copilot runtime's shell, which on Windows is PowerShell.
+ * @param {string} command
+ * @param {object} [more] Further arguments, such as a `description`.
+ */
+function shell(command, more) {
+  return tool(process.platform === 'win32' ? 'powershell' : 'bash', {
+    command,
+    description: 'Run a command',
+    ...more,
+  })
+}
+
+/**
+ * A step that follows a command. If that has not succeeded, the session fails with the command's output.
+ * @param {Step} step
+ * @returns {(request: Request) => Step}
+ */
+function afterSuccess(step) {
+  return ({ messages }) => {
+    const output = messages.findLast(({ role }) => role === 'tool')?.text ?? ''
+    if (!/exit code 0>\s*$/.test(output)) throw new Error(`a command failed: ${output}`)
+    return step
+  }
+}
+
+module.exports = { Player, afterSuccess, chooseScript, shell, tool }

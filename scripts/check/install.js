@@ -2,22 +2,24 @@
 
 // Installs the staged tarballs into empty projects and uses them:
 //
-//   node scripts/check/install.js [--pnpm] [--no-demo]
+//   node scripts/check/install.js [--pnpm] [--bun] [--no-demo]
 //
-// --pnpm adds an install by the pnpm on the PATH. With --no-demo it needs none of the dev dependencies.
+// --pnpm and --bun add an install by that program from the PATH. With --no-demo it needs none of the dev dependencies.
 
 const assert = require('node:assert/strict')
 const fs = require('node:fs')
 const path = require('node:path')
 const { parseArgs } = require('node:util')
-const { platformName } = require('../../lib/native.js')
+const { packageName, platformName } = require('../../lib/native.js')
 const { platformNamed, tarballOf } = require('../release/platforms.js')
 const { main, readJson, run, writeJson } = require('../shell.js')
 const { check, createProject, runDemo, smokeTest } = require('./project.js')
 const { startRegistry } = require('./registry.js')
 
 main(async () => {
-  const { values } = parseArgs({ options: { pnpm: { type: 'boolean' }, 'no-demo': { type: 'boolean' } } })
+  const { values } = parseArgs({
+    options: { pnpm: { type: 'boolean' }, bun: { type: 'boolean' }, 'no-demo': { type: 'boolean' } },
+  })
   const { manifest } = platformNamed(platformName())
   const registry = await startRegistry()
   console.log(`Node ${process.version}, npm ${(await run(['npm', '--version'])).trim()}, ${platformName()}`)
@@ -51,7 +53,7 @@ main(async () => {
   await check("npm fetches this platform's binary, and the library and the command work", async () => {
     await smokeTest(await install('squad-observe'))
     // An npm that doesn't know `libc` fetches both Linux binaries, and the loader chooses.
-    const forThisMachine = `squad-observe-${process.platform}-${process.arch}`
+    const forThisMachine = packageName(`${process.platform}-${process.arch}`)
     const others = [...registry.fetched].filter((name) => !name.startsWith(forThisMachine))
     assert.deepEqual(others, ['squad-observe'])
   })
@@ -87,6 +89,14 @@ main(async () => {
       const project = createProject()
       await run(['pnpm', 'add', 'squad-observe', ...registry.flags('pnpm')], { cwd: project })
       await smokeTest(project)
+    })
+  }
+
+  if (values.bun) {
+    await check(`Bun ${(await run(['bun', '--version'])).trim()} installs it, and runs it`, async () => {
+      const project = createProject()
+      await run(['bun', 'add', 'squad-observe', ...registry.flags('bun')], { cwd: project })
+      await smokeTest(project, ['bun'])
     })
   }
 })

@@ -34,13 +34,15 @@ async function startRegistry() {
   await once(server.listen(0, '127.0.0.1').unref(), 'listening')
   const url = `http://127.0.0.1:${/** @type {import('node:net').AddressInfo} */ (server.address()).port}`
 
-  /** Flags that send npm or pnpm here, with a cache of its own. @param {'npm' | 'pnpm'} manager */
-  const flags = (manager) => [
-    `--registry=${url}`,
-    ...(manager === 'npm'
-      ? [`--cache=${scratch()}`, '--no-audit', '--no-update-notifier']
-      : [`--store-dir=${scratch()}`, `--config.cache-dir=${scratch()}`]),
-  ]
+  /** Flags that send a package manager here, with a cache of its own. @param {'npm' | 'pnpm' | 'bun'} manager */
+  const flags = (manager) => {
+    const caches = {
+      npm: [`--cache=${scratch()}`, '--no-audit', '--no-update-notifier'],
+      pnpm: [`--store-dir=${scratch()}`, `--config.cache-dir=${scratch()}`],
+      bun: [`--cache-dir=${scratch()}`],
+    }
+    return [`--registry=${url}`, ...caches[manager]]
+  }
   return { fetched, flags }
 }
 

@@ -43,6 +43,7 @@ pub struct Context<'a> {
     pub all_transcripts: Vec<Transcripts>,
     pub program: Program,
     pub outlet: &'a Outlet,
+    pub is_full_screen: Cell<bool>,
     terminal: Terminal,
     next_progress: Cell<Instant>,
     latest_note: RefCell<Option<String>>,
@@ -63,6 +64,7 @@ impl<'a> Context<'a> {
             outlet,
             terminal,
             next_progress,
+            is_full_screen: Cell::new(false),
             latest_note: RefCell::default(),
         };
         context.settings.problems.iter().try_for_each(|problem| context.note(problem))?;
@@ -96,6 +98,15 @@ impl<'a> Context<'a> {
     pub fn note(&self, message: &str) -> Outcome {
         self.latest_note.replace(Some(message.into()));
         Ok(self.outlet.send("stderr", note_line(message))?)
+    }
+
+    /// Says what the command waits for. In full screen that is only shown, since it would be stale afterwards.
+    pub fn note_waiting(&self, what: &str, hint: &str) -> Outcome {
+        if self.is_full_screen.get() {
+            self.latest_note.replace(Some(format!("Waiting for {what}{hint}")));
+            return Ok(());
+        }
+        self.note(&format!("waiting for {what} (Ctrl-C ends){hint}"))
     }
 
     /// The latest note, if there has been one since the last call. Standard error is out of sight in full screen.

@@ -59,7 +59,12 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         if latest.stories.is_empty() && args.log.is_none() { search(&first, args, context)? } else { None };
     let Read { reading, snapshot, stories: agents } = earlier.unwrap_or(latest);
     if agents.is_empty() {
-        Focus::on(&args.agent).check(&snapshot)?;
+        let scope = if args.log.is_none() {
+            ". That is the latest log, and no earlier one has the name either"
+        } else {
+            ""
+        };
+        Focus::on(&args.agent).check(&snapshot).map_err(|why| format!("{why}{scope}"))?;
     }
     context.note_read_problems(&reading.records)?;
     let batch_id = snapshot.batch_id;

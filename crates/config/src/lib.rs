@@ -49,9 +49,15 @@ pub struct Host {
 }
 
 impl Host {
-    /// A variable that is set and not empty.
+    /// A variable that is set and not empty. Windows takes its name in any letter case.
     pub fn var(&self, name: &str) -> Option<&str> {
-        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.find_var(name, cfg!(windows))
+    }
+
+    fn find_var(&self, name: &str, in_any_case: bool) -> Option<&str> {
+        let respelled = || self.env.iter().find(|(other, _)| in_any_case && other.eq_ignore_ascii_case(name));
+        let (_, value) = self.env.get_key_value(name).or_else(respelled)?;
+        Some(value.as_str()).filter(|value| !value.is_empty())
     }
 
     /// The user's home folder.
@@ -167,4 +173,18 @@ impl Settings {
 /// `path` as seen from `cwd`, without `.` steps.
 pub fn absolute(cwd: &Path, path: impl AsRef<Path>) -> PathBuf {
     cwd.join(path).components().collect()
+}
+
+#[cfg(test)]
+mod host_tests {
+    use super::Host;
+
+    #[test]
+    fn a_variable_is_found_in_any_letter_case_where_the_system_ignores_that() {
+        let host =
+            Host { env: [("squad_observe_capture".into(), "metadata".into())].into(), ..Host::default() };
+        let found = [true, false].map(|in_any_case| host.find_var("SQUAD_OBSERVE_CAPTURE", in_any_case));
+        assert_eq!(found, [Some("metadata"), None]);
+        assert_eq!(host.var("SQUAD_OBSERVE_CAPTURE").is_some(), cfg!(windows));
+    }
 }

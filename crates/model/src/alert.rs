@@ -20,6 +20,9 @@ pub struct Alert {
     /// False for a loop that has ended.
     #[serde(skip)]
     pub is_standing: bool,
+    /// How many model calls its agent had made. It tells two requests apart that read the same.
+    #[serde(skip)]
+    pub calls: u64,
 }
 
 /// The most pressing first.
@@ -45,6 +48,7 @@ impl Alert {
             subagent_id: None,
             activity: None,
             is_standing: true,
+            calls: 0,
         };
         let of_row = |row: &AgentRow| {
             let cause = match row.status {
@@ -61,6 +65,7 @@ impl Alert {
                 session_id,
                 subagent_id,
                 activity: row.activity.clone(),
+                calls: if cause == AlertCause::Failed { 0 } else { row.metrics.api_calls },
                 ..new(cause, Some(row.agent_name.clone()))
             })
         };
@@ -83,6 +88,7 @@ impl Alert {
     pub fn is(&self, other: &Self) -> bool {
         (self.cause, &self.agent_name, &self.session_id, &self.subagent_id)
             == (other.cause, &other.agent_name, &other.session_id, &other.subagent_id)
+            && (&self.activity, self.calls) == (&other.activity, other.calls)
             && (self.cause != AlertCause::Loop || self.ts == other.ts)
     }
 

@@ -118,6 +118,8 @@ pub enum Event {
     },
     BackgroundEnd {
         shell: String,
+        /// How it failed, if it did: an exit code or a kind.
+        failure: Option<String>,
     },
     Ask {
         kind: AskKind,

@@ -8,12 +8,24 @@ use super::names::{Kind, Name};
 use super::value::{self, Quote, SAMPLE};
 use super::{
     Found, below, ends_with_one_of, head, is_one_of, is_word, lines, literals, looks, markup, pairs,
-    position, run, run_back, shell, tables, tail,
+    position, run, run_back, shell, tables, tail, windows,
 };
 
 /// Commands that take a name and then its value, with only a space between.
-const SETTERS: &[&str] =
-    &["\nENV ", "setx ", "setenv ", "#define ", "configure set ", "config set ", "set -x ", "set -gx "];
+const SETTERS: &[&str] = &[
+    "\nENV ",
+    "setx ",
+    "setx.exe ",
+    " /m ",
+    "Env:",
+    "Env:\\",
+    "setenv ",
+    "#define ",
+    "configure set ",
+    "config set ",
+    "set -x ",
+    "set -gx ",
+];
 
 /// Finds the secrets that belong to the name around `at`.
 pub fn secrets(text: &[u8], at: usize, found: &mut Found) {
@@ -36,6 +48,7 @@ pub fn secrets(text: &[u8], at: usize, found: &mut Found) {
     }
     found.extend(markup::secret(text, &name));
     found.extend(written_to(text, &name));
+    found.extend(windows::registry_value(text, &name));
     found.extend(next_word(text, &name));
     tables::secrets(text, &name, found);
     if lines::is_at_end(&text[name.next..]) || text[name.next..].starts_with(b"<==") {

@@ -54,6 +54,8 @@ impl<'a> Assignment<'a> {
             ([b':', b'?' | b'+', ..], _) if before.ends_with(b"${") => return None,
             // A bold label in Markdown: `**Password:** value`.
             ([b':', b'*', b'*', b' ', ..], _) => (Form::Spaced, 3),
+            // PowerShell's `-Password:value`.
+            ([b':', b'!'..=b'9' | b';'.., ..], _) if name.is_flag() && touches_name => (Form::Flag, 1),
             (_, Some(sign)) => sign,
             _ if name.is_flag() && !name.is_quoted() && !touches_name => (Form::Flag, 0),
             _ => return None,

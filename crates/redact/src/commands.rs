@@ -42,6 +42,8 @@ const fn tool(anchors: &'static [&'static str], argument: Argument) -> Tool {
     Tool { anchors, argument }
 }
 
+const SECURE_STRING: &str = "ConvertTo-SecureString";
+
 /// Flags of `find`, which would read as `-pSECRET` in `find /var/lib/mysql -print`.
 const FIND_FLAGS: &[&str] = &["-print", "-print0", "-printf", "-prune", "-perm", "-path"];
 
@@ -87,7 +89,8 @@ pub static TOOLS: &[Tool] = &[
     tool(&["smbclient", "rpcclient"], BehindUser(&["--user", "-U"], b'%')),
     tool(&["sqlplus", "expdp", "impdp", "sqlldr", "oracle:thin:"], InWord(b'/')),
     tool(&["htpasswd"], LastWith(b'b')),
-    tool(&["ConvertTo-SecureString", "convertto-secures"], Word(1)),
+    tool(&[SECURE_STRING], Word(1)),
+    tool(&[SECURE_STRING], Input),
     tool(&["net user", "wpa_passphrase", "rabbitmqctl add_user", "rabbitmqctl change_password"], Word(2)),
     tool(
         &["vault login", "/user:", "mc alias set", "openssl passwd", "cf auth", "> AUTH ", "vercel env add"],
@@ -101,7 +104,6 @@ pub static TOOLS: &[Tool] = &[
             "chpasswd",
             "sudo -S",
             "--with-token",
-            "ConvertTo-SecureString",
             "secret create",
             "secret set",
         ],
@@ -113,6 +115,11 @@ pub static TOOLS: &[Tool] = &[
 ];
 
 impl Tool {
+    /// PowerShell takes a command's name in any letter case.
+    pub fn ignores_case(&self) -> bool {
+        self.anchors == [SECURE_STRING]
+    }
+
     pub fn secrets(&self, text: &[u8], anchor: Range<usize>, found: &mut Found) {
         let starts_word =
             !text[anchor.start].is_ascii_alphanumeric() || shapes::ends_word(&text[..anchor.start]);

@@ -33,6 +33,7 @@ mod tables;
 mod tags;
 mod urls;
 mod value;
+mod windows;
 
 #[cfg(test)]
 mod corpus;

@@ -119,5 +119,6 @@ fn is_second_of_pair(text: &[u8], name: &Name, after: &[u8]) -> bool {
     let opening =
         &before[..before.len() - run_back(tail(before, 4), |byte| value::is_quote(byte) || byte == b'\\')];
     name.is_flag()
+        || ends_with_one_of(opening, &["SetEnvironmentVariable("])
         || (name.is_variable() || name.is_compound()) && opening.ends_with(b"(") && after.starts_with(b")")
 }

@@ -6,7 +6,7 @@ use super::commands::{self, TOOLS, Tool};
 use super::shapes::{SHAPES, Shape};
 use super::{
     Found, apart, escapes, head, is_word, layouts, literals, looks, names, pairs, position, private_keys,
-    run, run_back, urls,
+    run, run_back, urls, windows,
 };
 
 /// What to look for around an anchor.
@@ -26,6 +26,8 @@ pub enum Rule {
     Command(&'static Tool),
     Sql,
     Manifest,
+    /// The anchor is the rule under the titles of PowerShell's table of variables.
+    Variables,
     Jwt,
     Pem,
     Base64Key,
@@ -47,6 +49,7 @@ pub fn built_in() -> impl Iterator<Item = (&'static str, Rule)> {
         (names::ANCHORS, Rule::Name),
         (&["identified "], Rule::Sql),
         (pairs::MANIFEST_ANCHORS, Rule::Manifest),
+        (&[windows::VARIABLES_RULE], Rule::Variables),
         (&[".eyJ"], Rule::Jwt),
         (&["PRIVATE KEY"], Rule::Pem),
         (private_keys::BASE64_ANCHORS, Rule::Base64Key),
@@ -71,7 +74,7 @@ impl Rule {
             Self::Known | Self::Colour | Self::EncodedSign => 0,
             Self::Shape(_) | Self::Layout => 1,
             Self::Name | Self::Call => 2,
-            Self::Command(_) | Self::Sql | Self::Manifest => 3,
+            Self::Command(_) | Self::Sql | Self::Manifest | Self::Variables => 3,
             Self::Jwt => 4,
             Self::Pem => 5,
             Self::Base64Key | Self::PuttyKey => 6,
@@ -80,7 +83,10 @@ impl Rule {
     }
 
     pub fn ignores_case(self) -> bool {
-        matches!(self, Self::Name | Self::Sql | Self::Bearer)
+        match self {
+            Self::Command(tool) => tool.ignores_case(),
+            _ => matches!(self, Self::Name | Self::Sql | Self::Bearer),
+        }
     }
 
     /// Whether there may be a secret at `anchor`. Adding text on either side never makes this false.
@@ -103,6 +109,7 @@ impl Rule {
             Self::Name => return apart::secrets(text, anchor.start, found),
             Self::Command(tool) => return tool.secrets(text, anchor, found),
             Self::Manifest => return pairs::manifest_secrets(text, anchor, found),
+            Self::Variables => return windows::variables(text, anchor, found),
             Self::Call => return literals::in_call(text, anchor, found),
             Self::Colour | Self::EncodedSign => None,
             Self::Known => Some(anchor),

@@ -354,3 +354,19 @@ fn a_bad_pattern_is_refused_with_its_cause() {
     assert!(Redactor::new(&["[".to_owned()], []).is_err());
     assert_eq!(check_pattern(r"acme-\d+"), Ok(()));
 }
+
+#[test]
+fn a_plain_word_is_masked_where_windows_sets_or_lists_a_secret() {
+    for form in [
+        "Connect-Thing -Password § -Force",
+        "Invoke-Thing -ApiKey §",
+        "Connect-Thing -Password:§",
+        "setx /M DB_PASSWORD §",
+        "[Environment]::SetEnvironmentVariable('API_KEY', '§', 'User')",
+        "convertto-securestring § -AsPlainText",
+        "Set-Item Env:DB_PASSWORD §",
+        "Name                           Value\n----                           -----\nAPI_KEY                        §\n",
+    ] {
+        assert_eq!(plain().redact(&form.replace('§', "correcthorse")), form.replace('§', MASK));
+    }
+}

@@ -29,6 +29,7 @@ mod ledger;
 mod lifecycle;
 mod own;
 pub mod period;
+mod places;
 mod rate;
 pub mod report;
 mod seen;

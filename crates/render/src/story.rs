@@ -52,14 +52,18 @@ pub fn lines(story: &Story, columns: usize, zone: &TimeZone) -> (Vec<Line>, Opti
         .flat_map(|remark| Line::dim(remark).wrap(width, 0, usize::MAX))
         .collect();
     let (mut previous, mut trouble): (Option<&Entry>, _) = (None, None);
+    let mut failed = None;
     for entry in &story.entries {
         let day = |entry: &Entry| local_time(entry.ts, zone, "%F");
         if previous.is_some_and(|previous| day(previous) != day(entry)) {
             lines.push(Line::dim(day(entry)));
         }
         let has_failed = (entry.kind, entry.outcome) == (EntryKind::Tool, Outcome::Failed);
-        if has_failed && (entry.count > 1 || story.row.status == Status::Failed) {
-            trouble = Some(lines.len());
+        if has_failed {
+            let is_again = failed.replace((&entry.name, &entry.text)) == Some((&entry.name, &entry.text));
+            if is_again || entry.count > 1 || story.row.status == Status::Failed {
+                trouble = Some(lines.len());
+            }
         }
         let has_spent = previous.is_none_or(|previous| previous.cost_so_far != entry.cost_so_far);
         lines.extend(entry_lines(
@@ -70,6 +74,11 @@ pub fn lines(story: &Story, columns: usize, zone: &TimeZone) -> (Vec<Line>, Opti
             zone,
         ));
         previous = Some(entry);
+    }
+    let (told, total) = (previous.and_then(|last| last.cost_so_far), &cost::of_row(&story.row));
+    if previous.is_some_and(|last| last.kind == EntryKind::End) && told < total.estimated_cost {
+        let rest = format!("With what the runtime reported later, it has cost {}.", cost::cell(total));
+        lines.extend(Line::dim(rest).wrap(width, 0, usize::MAX));
     }
     (lines.into_iter().map(|line| line.trim_end().fit(width)).collect(), trouble)
 }
@@ -84,8 +93,10 @@ fn entry_lines(
     let (clock, time) = if width >= COLUMNS_FOR_TIMES { (CLOCK_COLUMNS, DURATION_COLUMNS) } else { (0, 0) };
     let margin = Line::spaces(clock + MARK_COLUMNS);
     let room = width.saturating_sub(margin.width() + time + COST_COLUMNS).max(1);
-    let spent =
-        entry.cost_so_far.filter(|_| shows_cost).map(|usd| cost::marked(Some(usd), entry.cost_source));
+    let spent = entry
+        .cost_so_far
+        .filter(|&usd| shows_cost && usd > 0.0)
+        .map(|usd| cost::marked(Some(usd), entry.cost_source));
     let figures = Line::dim(entry.duration_ms.map(duration).unwrap_or_default())
         .right(time)
         .then(&Line::plain(spent.unwrap_or_default()).right(COST_COLUMNS));
@@ -146,7 +157,12 @@ fn mark(entry: &Entry) -> Line {
 fn words(entry: &Entry, cwd: Option<&str>) -> Vec<Line> {
     let (name, text) = (entry.name.as_deref().unwrap_or_default(), entry.text.as_deref());
     let (tone, label) = match entry.kind {
-        EntryKind::Prompt => return verbatim(Tone::Bold, text.unwrap_or("A prompt")),
+        EntryKind::Prompt => {
+            return verbatim(
+                Tone::Bold,
+                text.unwrap_or(if name.is_empty() { "A prompt" } else { "Autopilot went on" }),
+            );
+        }
         EntryKind::Said => return verbatim(Tone::Dim, text.unwrap_or_default()),
         EntryKind::Tool => (Tone::Normal, name),
         EntryKind::Wait if name == "permission" => (Tone::Normal, "Asked for permission"),

@@ -6,27 +6,41 @@ use observe_model::clue::Purpose;
 use observe_model::emission::TestType;
 use regex::Regex;
 
-const SHOW_TEXT: &str =
-    "awk cat cd cut diff echo find git grep head jq less ls printf rg sed sort tail tee type wc";
+const SHOW_TEXT: &str = "awk cat cd cut diff echo find git grep head jq less ls printf rg sed sort tail tee type wc \
+    dir findstr format-list format-table gc gci get-childitem get-content get-location measure-object more out-host \
+    out-string pop-location popd push-location pushd select select-object select-string set-location sls sort-object \
+    tee-object test-path where-object write-host write-output";
 /// Words that come before the program that matters.
-const LAUNCHERS: &str =
-    "bash bunx do env exec nice npx poetry python python3 run sh sudo then time timeout uv xvfb-run";
+const LAUNCHERS: &str = "bash bunx do env exec nice npx poetry python python3 run sh sudo then time timeout uv xvfb-run \
+    { } call cmd foreach-object powershell pwsh py";
+/// A shell takes the word after one of these as a command line.
+const COMMAND_FLAGS: &str = "-c -lc -command /c";
+const REMOVERS: &str = "rm remove-item ri del erase";
+const MAX_REMOVED: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Posix,
+    /// It escapes with a backtick, so a backslash is part of a path.
+    PowerShell,
+}
+
+impl Dialect {
+    pub fn of_tool(name: &str) -> Self {
+        if name.eq_ignore_ascii_case("powershell") { Self::PowerShell } else { Self::Posix }
+    }
+}
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)
 }
 
-pub fn purpose(line: &str) -> Purpose {
+pub fn purpose(line: &str, dialect: Dialect) -> Purpose {
     let mut purpose = Purpose::default();
-    for words in commands(line) {
-        let is_prelude = |word: &&str| {
-            is_among(LAUNCHERS, file_name(word))
-                || word.contains('=')
-                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-        };
-        let words: Vec<_> = words.iter().map(String::as_str).skip_while(is_prelude).collect();
+    for words in commands(line, dialect).into_iter().flat_map(|words| inner_commands(words, dialect)) {
+        let words: Vec<_> = words.iter().map(String::as_str).skip_while(|word| is_prelude(word)).collect();
         let Some((program, arguments)) = words.split_first() else { continue };
-        let program = file_name(program);
+        let program = &*program_name(program);
         let operands: Vec<_> =
             arguments.iter().copied().filter(|word| !word.starts_with(['-', '+'])).collect();
         purpose.runs_programs |= !is_among(SHOW_TEXT, program);
@@ -43,11 +57,10 @@ pub fn purpose(line: &str) -> Purpose {
                 purpose.git.inits |= subcommand == Some("init");
                 purpose.git.commits |= subcommand == Some("commit") && !arguments.contains(&"--dry-run");
             }
-            ("rm", paths) => {
-                let is_literal = |path: &&&str| !path.contains(['*', '?', '$', '{', '[', '~', '>', '`']);
-                purpose.removes.extend(paths.iter().filter(is_literal).take(20).map(|&path| path.to_owned()));
+            _ if is_among(REMOVERS, program) => {
+                purpose.removes.extend(removed(arguments).into_iter().take(MAX_REMOVED));
             }
-            ("init.sh", _)
+            ("init.sh" | "init.ps1", _)
             | (
                 "npm" | "pnpm" | "yarn" | "bun" | "pip" | "pip3",
                 ["install" | "i" | "ci" | "add" | "start", ..],
@@ -59,8 +72,55 @@ pub fn purpose(line: &str) -> Purpose {
     purpose
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
+/// Whether the word comes before a command's program: a launcher, its flags, or a variable that is being set.
+fn is_prelude(word: &str) -> bool {
+    is_among(LAUNCHERS, &program_name(word))
+        || word.contains('=')
+        || word.eq_ignore_ascii_case("/c")
+        || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        || (word.starts_with('$') && !word.contains(['/', '\\']))
+}
+
+/// The commands of `bash -c "…"`, or else the command itself.
+fn inner_commands(words: Vec<String>, dialect: Dialect) -> Vec<Vec<String>> {
+    match &words[..] {
+        [shell, .., flag, line]
+            if is_among("bash sh cmd powershell pwsh", &program_name(shell))
+                && is_among(COMMAND_FLAGS, &flag.to_lowercase()) =>
+        {
+            commands(line, dialect)
+        }
+        _ => vec![words],
+    }
+}
+
+/// Windows takes a program's name in any letter case, with or without its extension.
+fn program_name(path: &str) -> String {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
+    [".exe", ".cmd", ".bat"].iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(&name).into()
+}
+
+/// The paths that `rm` or `Remove-Item` is given in so many words.
+fn removed(arguments: &[&str]) -> Vec<String> {
+    const FLAGS_WITH_VALUE: &str = "-erroraction -ea -errorvariable -warningaction";
+    const FLAGS_THAT_SPARE: &str = "-whatif -filter -include -exclude";
+    let (mut paths, mut words) = (Vec::new(), arguments.iter());
+    while let Some(word) = words.next() {
+        match word.to_lowercase() {
+            flag if is_among(FLAGS_THAT_SPARE, &flag) => return Vec::new(),
+            flag if is_among(FLAGS_WITH_VALUE, &flag) => drop(words.next()),
+            flag if flag.starts_with(['-', '+']) || is_among("/f /q /s", &flag) => {}
+            _ => paths
+                .extend(word.split(',').map(|path| path.trim_matches(['"', '\'']).trim_start_matches(".\\"))),
+        }
+    }
+    let is_literal = |path: &&str| {
+        // `Env:NAME` is no file, but `C:` begins one.
+        !path.is_empty()
+            && !path.contains(['*', '?', '$', '{', '}', '[', '~', '>', '`'])
+            && path.find(':').is_none_or(|at| at == 1)
+    };
+    paths.into_iter().filter(is_literal).map(Into::into).collect()
 }
 
 fn git_subcommand<'a>(arguments: &[&'a str]) -> Option<&'a str> {
@@ -97,15 +157,26 @@ fn test_type(program: &str, arguments: &[&str], operands: &[&str]) -> Option<Tes
 }
 
 /// The words of each simple command. Quoted text is one word, and the body of a here-document is none.
-fn commands(line: &str) -> Vec<Vec<String>> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r#"(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|[<>]&|[^ \t\r\n;&|()<"'\\])+"#;
+fn commands(line: &str, dialect: Dialect) -> Vec<Vec<String>> {
+    fn token(word: &str) -> Regex {
         Regex::new(&format!(r#"(?s)<<-? *['"]?([A-Za-z_][A-Za-z0-9_]*)['"]?|([;&|()\n])|{word}"#))
             .expect("a valid pattern")
+    }
+    // A path that begins with a drive keeps its backslashes in any shell.
+    static POSIX: LazyLock<Regex> = LazyLock::new(|| {
+        token(
+            r#"[A-Za-z]:\\[^ \t\r\n;&|()<"']*|(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|[<>]&|[^ \t\r\n;&|()<"'\\])+"#,
+        )
     });
+    static POWERSHELL: LazyLock<Regex> = LazyLock::new(|| {
+        token(
+            r#"@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|[{}]|(?:"(?:[^"`]|`.)*"|'[^']*'|`\r\n|`.|[<>]&|[^ \t\r\n;&|(){}<"'`])+"#,
+        )
+    });
+    let pattern = if dialect == Dialect::PowerShell { &POWERSHELL } else { &POSIX };
     let (mut commands, mut words) = (Vec::new(), Vec::new());
     let (mut rest, mut document_end) = (line, None);
-    while let Some(token) = TOKEN.captures(rest) {
+    while let Some(token) = pattern.captures(rest) {
         rest = &rest[token.get_match().end()..];
         if let Some(end) = token.get(1) {
             document_end = Some(end.as_str());
@@ -127,6 +198,57 @@ fn commands(line: &str) -> Vec<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn purpose(line: &str) -> Purpose {
+        super::purpose(line, Dialect::Posix)
+    }
+
+    fn on_windows(line: &str) -> Purpose {
+        super::purpose(line, Dialect::PowerShell)
+    }
+
+    #[test]
+    fn windows_runs_tests_and_commits_in_its_own_words() {
+        for line in [
+            "npm.cmd test",
+            "py -3 -m pytest",
+            r"& 'C:\Program Files\nodejs\NPM.CMD' test 2>&1 | Select-Object -Last 20",
+            r#"cd "C:\my app\"; $out = .\venv\Scripts\python.exe -m pytest"#,
+            "cmd /c npm test",
+            r#"pwsh -NoProfile -Command "cd app; npm test""#,
+        ] {
+            assert_eq!(on_windows(line).tests, Some(TestType::Unit), "{line}");
+        }
+        for line in ["git.exe commit -m a", r"cd .\app\; git commit", "git add .; if ($?) {git commit -m a}"]
+        {
+            assert!(on_windows(line).git.commits, "{line}");
+        }
+        assert!(purpose(r"cd C:\app\; git commit").git.commits);
+    }
+
+    #[test]
+    fn powershell_shows_and_writes_text_without_running_it() {
+        for line in
+            ["Get-Content last.log", "gc a.log -Tail 5 | Select-String failed | ForEach-Object { $_.Line }"]
+        {
+            assert!(!on_windows(line).runs_programs, "{line}");
+        }
+        let script = on_windows("@'\nit's done\nnpm test\ngit commit\n'@ | Set-Content run.ps1");
+        assert_eq!((script.tests, script.git.commits), (None, false));
+    }
+
+    #[test]
+    fn only_files_that_are_surely_removed_count() {
+        let removes = |line| on_windows(line).removes;
+        assert_eq!(
+            removes(r"Remove-Item -Path .\a.js, 'src\b.js' -Force -ErrorAction Stop"),
+            ["a.js", r"src\b.js"]
+        );
+        assert_eq!(removes(r"del /q C:\app\c.js"), [r"C:\app\c.js"]);
+        for line in ["Remove-Item a.js -WhatIf", "Remove-Item Env:DEBUG", "Remove-Item src -Include *.log"] {
+            assert!(removes(line).is_empty(), "{line}");
+        }
+    }
 
     #[test]
     fn a_test_run_is_known_behind_launchers_and_in_a_chain() {

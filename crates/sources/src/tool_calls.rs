@@ -42,8 +42,8 @@ pub fn result_fingerprint(output: &str, has_failed: bool, exit_code: Option<i64>
     xxh3_64_with_seed(&without_noise(output), seed) >> DROPPED_BITS
 }
 
-pub fn purpose(command: &str) -> Purpose {
-    shell::purpose(&command[..command.floor_char_boundary(MAX_COMMAND)])
+pub fn purpose(tool: &str, command: &str) -> Purpose {
+    shell::purpose(&command[..command.floor_char_boundary(MAX_COMMAND)], shell::Dialect::of_tool(tool))
 }
 
 pub fn path(given: &str) -> String {

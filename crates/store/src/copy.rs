@@ -31,12 +31,12 @@ impl CopyFile {
             source.is_file().then(|| File::open(source).ok())?
         });
         let refusal = match fs::symlink_metadata(path) {
+            _ if names_live_log(path) => Some("a live run is writing it"),
             Err(_) => None,
             Ok(_) if source.is_some_and(|source| is_same_file(&source, path)) => {
                 Some("it is the log being read")
             }
-            Ok(file) if !file.is_file() => Some("it is not a regular file"),
-            Ok(_) => is_live(path).then_some("an observer is writing it"),
+            Ok(file) => (!file.is_file()).then_some("it is not a regular file"),
         };
         let fail = failed("write", path);
         if let Some(why) = refusal {
@@ -71,6 +71,14 @@ impl CopyFile {
         file.and_then(|file| file.sync_all()).map_err(failed("write", &self.path))?;
         self.draft.publish()
     }
+}
+
+/// Windows and macOS take a name in any letter case, but a log is known to be live only by its own spelling.
+fn names_live_log(path: &Path) -> bool {
+    let lowercase = |path: &Path| path.file_name().map(|name| name.to_string_lossy().to_lowercase());
+    let entries = path.parent().and_then(|folder| fs::read_dir(folder.canonicalize().ok()?).ok());
+    let mut files = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    files.any(|file| lowercase(&file) == lowercase(path) && is_live(&file))
 }
 
 /// Standard input as a file, to catch a shell that has redirected it from the very file that is to be written.

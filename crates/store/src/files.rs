@@ -3,17 +3,20 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::batch_id::random;
 
 const DRAFT_SUFFIX: &str = ".observe-tmp";
+/// How long to wait for a virus scanner to let go of a file. After two seconds the writer would count as stalled.
+const HELD_LIMIT: Duration = Duration::from_millis(1500);
 
 /// Adds "can't VERB PATH" to an error, keeping its kind.
 pub fn failed<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> io::Error + 'a {
     move |error| io::Error::new(error.kind(), format!("can't {verb} {}: {error}", path.display()))
 }
 
-/// Opens a regular file, and nothing else. A file that this creates is 0600.
+/// Opens a regular file, and nothing else. A file that this creates is its owner's alone.
 pub(super) fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let error = match open_unless_linked(path, options) {
         Ok(file) if file.metadata().map_err(failed("open", path))?.is_file() => return Ok(file),
@@ -38,14 +41,29 @@ fn open_unless_linked(path: &Path, options: &mut OpenOptions) -> io::Result<File
         return Err(io::ErrorKind::InvalidInput.into());
     }
     // Windows denies access to a file while another process is removing it, as happens whenever a lock is released.
-    for _ in 0..20 {
-        match options.open(path) {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
-            opened => return opened,
-        }
-        std::thread::sleep(std::time::Duration::from_millis(1));
+    let is_new = !path.exists();
+    let file = patiently(Duration::from_millis(20), || options.open(path))?;
+    if is_new {
+        super::owner_only::restrict(path);
     }
-    options.open(path)
+    Ok(file)
+}
+
+/// Tries again for about `limit`, while the error is one that Windows gives for a file that another program has open.
+fn patiently<T>(limit: Duration, mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    const SHARING_VIOLATION: i32 = 32;
+    let is_held = |error: &io::Error| {
+        error.kind() == io::ErrorKind::PermissionDenied
+            || (cfg!(windows) && error.raw_os_error() == Some(SHARING_VIOLATION))
+    };
+    let (deadline, mut pause) = (Instant::now() + limit, Duration::from_millis(1));
+    loop {
+        match attempt() {
+            Err(error) if is_held(&error) && Instant::now() < deadline => std::thread::sleep(pause),
+            result => return result,
+        }
+        pause = (pause * 2).min(limit / 10);
+    }
 }
 
 /// Opens a regular file for reading, if there is one.
@@ -139,7 +157,7 @@ impl Draft {
 
     /// Gives the file its real name. Sync it first.
     pub fn publish(self) -> io::Result<()> {
-        fs::rename(&self.path, &self.target).map_err(failed("write", &self.target))
+        patiently(HELD_LIMIT, || fs::rename(&self.path, &self.target)).map_err(failed("write", &self.target))
     }
 }
 
@@ -147,5 +165,38 @@ impl Drop for Draft {
     fn drop(&mut self) {
         // A draft that stays behind is cleared by the next cleanup.
         let _ = fs::remove_file(&self.path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_held_is_tried_again_and_another_fault_is_not() {
+        let outcome = |kind: io::ErrorKind, limit| {
+            let mut results = [Err(kind.into()), Err(kind.into()), Ok(())].into_iter();
+            patiently(limit, || results.next().unwrap()).is_ok()
+        };
+        assert!(outcome(io::ErrorKind::PermissionDenied, Duration::from_mins(1)));
+        assert!(!outcome(io::ErrorKind::PermissionDenied, Duration::ZERO));
+        assert!(!outcome(io::ErrorKind::NotFound, Duration::from_mins(1)));
+    }
+
+    #[cfg(windows)]
+    #[test]
+    fn a_file_is_replaced_once_its_reader_lets_go() {
+        use std::os::windows::fs::OpenOptionsExt;
+        const FILE_SHARE_READ: u32 = 1;
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("summary.json");
+        write_whole(&path, b"old").unwrap();
+        let reader = OpenOptions::new().read(true).share_mode(FILE_SHARE_READ).open(&path).unwrap();
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(100));
+            drop(reader);
+        });
+        write_whole(&path, b"new").unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"new");
     }
 }

@@ -124,7 +124,11 @@ impl Folder {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
         match builder.create(&self.dir) {
-            Ok(()) => self.created.store(true, Ordering::Relaxed),
+            Ok(()) => {
+                #[cfg(windows)]
+                super::owner_only::restrict(&self.dir);
+                self.created.store(true, Ordering::Relaxed);
+            }
             Err(_) if self.dir.is_dir() => {}
             Err(error) => return Err(failed("create the folder", &self.dir)(error)),
         }
@@ -217,8 +221,25 @@ impl Folder {
             } = Some(dir.join(name));
         }
         let mut batches: Vec<_> = batches.into_values().collect();
+        self.join_respelled(&mut batches);
         batches.sort_by(|a, b| (b.modified, &b.id).cmp(&(a.modified, &a.id)));
         Ok(batches)
+    }
+
+    /// Where the file system ignores letter case, a batch that was reopened as `NIGHTLY` has its summary under that
+    /// name and its log under `nightly`.
+    fn join_respelled(&self, batches: &mut Vec<BatchFiles>) {
+        let is_respelled = |batch: &mut BatchFiles| {
+            let has_records = || [LOG, ARCHIVE].iter().any(|suffix| self.file(&batch.id, suffix).exists());
+            batch.log.is_none() && batch.archive.is_none() && has_records()
+        };
+        let lowercase = |batch: &BatchFiles| batch.id.to_string().to_lowercase();
+        for summary in batches.extract_if(.., is_respelled).collect::<Vec<_>>() {
+            match batches.iter_mut().find(|batch| lowercase(batch) == lowercase(&summary)) {
+                Some(batch) => (batch.summary, batch.bytes) = (summary.summary, batch.bytes + summary.bytes),
+                None => batches.push(summary),
+            }
+        }
     }
 
     /// The folder, name and metadata of every regular file in [`Self::dirs`].

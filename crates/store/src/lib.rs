@@ -18,6 +18,8 @@ pub mod files;
 pub mod folder;
 pub mod history;
 pub mod lock;
+#[cfg(windows)]
+mod owner_only;
 pub mod reader;
 mod repository;
 pub mod retention;

@@ -63,7 +63,8 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     };
     let mut view = View::default();
     let mut show = |snapshot: &Snapshot, is_last| {
-        let caption = Line::dim(format!("Replay of {} at {}", snapshot.batch_id, speed_in_words(args.speed)));
+        let name = if snapshot.batch_id.is_empty() { &log.name() } else { &snapshot.batch_id };
+        let caption = Line::dim(format!("Replay of {name} at {}", speed_in_words(args.speed)));
         context.frame(&view.frame(snapshot, Some(caption), context.surface(), is_last))
     };
     let lines = args.json.then(|| Lines::new(&context.rules.redactor));

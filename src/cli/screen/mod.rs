@@ -101,14 +101,8 @@ impl<'a> FullScreen<'a> {
     pub fn new(context: &'a Context<'a>) -> Option<Self> {
         let terminal = context.terminal();
         let (screen, chosen, details, note, last) = Default::default();
-        (terminal.is_interactive && terminal.has_keys).then_some(Self {
-            context,
-            screen,
-            chosen,
-            details,
-            note,
-            last,
-        })
+        context.is_full_screen.set(terminal.is_interactive && terminal.has_keys);
+        context.is_full_screen.get().then_some(Self { context, screen, chosen, details, note, last })
     }
 
     pub fn page(&self) -> Page {

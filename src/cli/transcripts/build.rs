@@ -9,7 +9,7 @@ use observe_model::metrics::Metrics;
 use observe_store::transcripts::Transcripts;
 
 use super::lack;
-use super::search::{Search, waiting_note};
+use super::search::{Search, awaited};
 use crate::cli::Outcome;
 use crate::cli::context::Context;
 use crate::clock::now_ms;
@@ -38,7 +38,7 @@ impl FoundBuild {
         let logs = search.changed(&transcripts, |_| true)?;
         match (logs.is_empty(), waits) {
             (true, false) => return Err(format!("no {}", lack(&transcripts, "")).into()),
-            (true, true) => context.note(&waiting_note(&transcripts))?,
+            (true, true) => context.note_waiting(&awaited(&transcripts), "")?,
             (false, _) => {}
         }
         Ok(Self {

@@ -46,9 +46,9 @@ impl Search {
     }
 }
 
-/// What to say while there is no session to show.
-pub fn waiting_note(transcripts: &Transcripts) -> String {
+/// What a command waits for while there is no session to show.
+pub fn awaited(transcripts: &Transcripts) -> String {
     let (vendor, place) =
         (transcripts.source.names().vendor, transcripts.repository().unwrap_or(&transcripts.dir));
-    format!("waiting for a {vendor} session in {} (Ctrl-C ends)", place.display())
+    format!("a {vendor} session in {}", place.display())
 }

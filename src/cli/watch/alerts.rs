@@ -3,6 +3,7 @@
 use observe_model::alert::{Alert, AlertCause};
 use observe_model::snapshot::Snapshot;
 use observe_model::text::plain;
+use observe_reducer::State;
 
 use crate::cli::Outcome;
 use crate::cli::context::Context;
@@ -16,25 +17,26 @@ const MAX_TITLE: usize = 100;
 pub struct Alerts {
     /// When the watch began. What went wrong before that is no news.
     since: i64,
+    /// Whether the log was there then.
+    was_there: bool,
     /// Each with whether it has been told. `None` before the first look.
     known: Option<Vec<(Alert, bool)>>,
 }
 
 impl Alerts {
-    pub fn since(since: i64) -> Self {
-        Self { since, known: None }
+    pub fn new(since: i64, was_there: bool) -> Self {
+        Self { since, was_there, known: None }
     }
 
-    /// The alerts that are new in the snapshot.
-    pub fn look(&mut self, snapshot: &Snapshot, now: i64) -> Vec<Alert> {
-        let is_old_log = self.known.is_none() && snapshot.started_at.is_some_and(|start| start < self.since);
+    /// The alerts that are new in the snapshot of `state`.
+    pub fn look(&mut self, snapshot: &Snapshot, state: &State, now: i64) -> Vec<Alert> {
+        let is_first_look = self.known.is_none();
         let (mut before, mut news) = (self.known.take().unwrap_or_default(), Vec::new());
         let follow = |alert: Alert| {
             let earlier =
                 before.iter().position(|(known, _)| known.is(&alert)).map(|index| before.swap_remove(index));
-            let goes_on = alert.needs_a_person() || (alert.cause == AlertCause::Loop && alert.is_standing);
-            let (ts, was_told) =
-                earlier.map_or((alert.ts, is_old_log && !goes_on), |(known, was_told)| (known.ts, was_told));
+            let new = || (alert.ts, is_first_look && self.is_old(&alert, state));
+            let (ts, was_told) = earlier.map_or_else(new, |(known, was_told)| (known.ts, was_told));
             let (is_due, alert) =
                 (!alert.needs_a_person() || now - ts >= PERSON_AFTER_MS, Alert { ts, ..alert });
             news.extend((is_due && !was_told).then(|| alert.clone()));
@@ -42,6 +44,27 @@ impl Alerts {
         };
         self.known = Some(Alert::all(snapshot, now).into_iter().map(follow).collect());
         news
+    }
+
+    /// Whether the trouble is from before the watch, and needs nobody now.
+    fn is_old(&self, alert: &Alert, state: &State) -> bool {
+        let failed_at = || {
+            state.failed_at(
+                alert.session_id.as_ref()?,
+                alert.agent_name.as_ref()?,
+                alert.subagent_id.as_deref(),
+            )
+        };
+        match alert.cause {
+            AlertCause::Permission | AlertCause::UserInput => false,
+            AlertCause::Loop => !alert.is_standing && alert.ts < self.since,
+            AlertCause::Failed => failed_at().is_none_or(|ts| ts < self.since),
+            AlertCause::Budget | AlertCause::Crashed => self.was_there,
+        }
+    }
+
+    pub fn has_any(&self) -> bool {
+        self.told().next().is_some()
     }
 
     /// Those that still hold, and a loop that has ended during the watch.

@@ -74,11 +74,8 @@ impl Batches {
         };
         self.shown.extend(arrivals.iter().cloned());
         if self.shown.is_empty() && !self.is_waiting {
-            let hint = context.transcript_hint(None);
-            context.note(&format!(
-                "waiting for a batch in {} (Ctrl-C ends){hint}",
-                context.folder.path().display()
-            ))?;
+            let what = format!("a batch in {}", context.folder.path().display());
+            context.note_waiting(&what, &context.transcript_hint(None))?;
         }
         self.is_waiting = self.shown.is_empty();
         Ok(arrivals)

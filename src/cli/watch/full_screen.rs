@@ -4,7 +4,7 @@ use observe_model::text::{counted, short_id};
 use observe_reducer::story::Subject;
 use observe_render::screen::Page;
 
-use super::table::{Feed, Followed, Look, Table};
+use super::table::{Feed, Followed, Look, Sharing, Table};
 use crate::cli::Outcome;
 use crate::cli::screen::{Action, BuildPage, FullScreen, Reach, Showing, ShownLog};
 use crate::cli::transcripts::build::FoundBuild;
@@ -19,7 +19,8 @@ pub fn run(table: &mut Table, mut screen: FullScreen) -> Outcome {
     let mut build: Option<FoundBuild> = None;
     loop {
         let was_waiting = table.running() == 0;
-        if table.join(true)? && was_waiting {
+        let sharing = if screen.page() == Page::Agents { Sharing::Together } else { Sharing::KeepAll };
+        if table.join(sharing)? && was_waiting {
             screen.clear_note();
         }
         table.poll()?;

@@ -15,7 +15,7 @@ use observe_render::{Line, View};
 
 use self::batches::Batches;
 use self::sessions::Sessions;
-use self::table::{Feed, Look, Table};
+use self::table::{Feed, Look, Sharing, Table};
 use self::webhook::Webhook;
 use super::context::Context;
 use super::logs::{Log, LogArg};
@@ -82,8 +82,10 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
 /// runtime's sessions is never emptied.
 fn run_plain(table: &mut Table, json: bool) -> Outcome {
     let (context, mut view) = (table.context, View::default());
+    // A batch that waited for its turn would send its alerts too late.
+    let sharing = if table.webhook.is_some() { Sharing::Together } else { Sharing::OneAtATime };
     loop {
-        let has_news = table.join(false)? | table.poll()?;
+        let has_news = table.join(sharing)? | table.poll()?;
         if table.followed.is_empty() {
             view = View::default();
         } else {

@@ -14,7 +14,7 @@ use observe_store::transcripts::Transcripts;
 
 use crate::cli::Outcome;
 use crate::cli::context::Context;
-use crate::cli::transcripts::search::{Search, waiting_note};
+use crate::cli::transcripts::search::{Search, awaited};
 use crate::jobs::follow::{End, Follower};
 
 pub struct Sessions<'a> {
@@ -36,7 +36,7 @@ impl<'a> Sessions<'a> {
         let is_first = self.search.is_first();
         let logs = self.search.changed(self.transcripts, |file| presence(&file.log) == Presence::Running)?;
         if is_first && logs.is_empty() {
-            context.note(&waiting_note(self.transcripts))?;
+            context.note_waiting(&awaited(self.transcripts), "")?;
         }
         Ok(logs)
     }

@@ -17,6 +17,9 @@ use crate::cli::{Outcome, Stop};
 use crate::clock::now_ms;
 use crate::jobs::follow::Follower;
 
+/// How many batches that have ended may stay in the table for their alerts.
+const MAX_PAST: usize = 5;
+
 /// Where the logs to follow come from.
 pub enum Feed<'a> {
     /// Logs named on the command line. The command fails if one can't be read.
@@ -36,6 +39,7 @@ pub struct Table<'a> {
     /// `None` where nothing rings: with `--quiet`, and without a terminal.
     title: Option<Title>,
     began: i64,
+    has_joined: bool,
 }
 
 pub struct Followed {
@@ -44,6 +48,19 @@ pub struct Followed {
     pub follower: Follower,
     alerts: Alerts,
     posted: Posted,
+    /// Whether it had ended when a later batch began.
+    is_past: bool,
+}
+
+/// What becomes of the batches in the table when another begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// The new one waits until they have ended.
+    OneAtATime,
+    /// Live batches share the table. Of those that have ended, the latest few with an alert stay.
+    Together,
+    /// The same, while the user reads about one of them, which must not vanish.
+    KeepAll,
 }
 
 /// The table at one moment.
@@ -66,21 +83,31 @@ impl<'a> Table<'a> {
     ) -> Self {
         let title = (context.terminal().is_interactive && !args.json && !args.quiet).then(Title::default);
         let alarm = Alarm::new(args.max_cost, args.quiet);
-        Self { context, feed, followed: Vec::new(), alarm, webhook, assumed, title, began: now_ms() }
+        Self {
+            context,
+            feed,
+            followed: Vec::new(),
+            alarm,
+            webhook,
+            assumed,
+            title,
+            began: now_ms(),
+            has_joined: false,
+        }
     }
 
     /// Adds the logs that the feed has found, and returns whether there were any. A log that had ended is read again
-    /// from its start, and keeps its place in the table. `takes_all` says whether live batches share the table.
-    pub fn join(&mut self, takes_all: bool) -> Outcome<bool> {
+    /// from its start, and keeps its place in the table.
+    pub fn join(&mut self, sharing: Sharing) -> Outcome<bool> {
         let arrivals = match &mut self.feed {
             Feed::Named(logs) => std::mem::take(logs),
-            Feed::Batches(batches) => batches.arrivals(takes_all, self.context)?,
+            Feed::Batches(batches) => batches.arrivals(sharing != Sharing::OneAtATime, self.context)?,
             Feed::Sessions(sessions) => sessions.arrivals(self.context)?,
         };
         if !arrivals.is_empty() && matches!(self.feed, Feed::Batches(_)) && self.running() == 0 {
-            self.empty()?;
+            self.make_room(sharing)?;
         }
-        let mut has_joined = false;
+        let (is_first, mut has_joined) = (!std::mem::replace(&mut self.has_joined, true), false);
         for path in arrivals {
             let known = self.followed.iter().position(|known| known.path == path);
             if known.is_some_and(|index| self.followed[index].follower.end().is_none()) {
@@ -99,13 +126,26 @@ impl<'a> Table<'a> {
             }
             if let Some(known) = known.map(|index| &mut self.followed[index]) {
                 follower.rereads = known.follower.rereads + 1;
-                known.follower = follower;
+                (known.follower, known.is_past) = (follower, false);
             } else {
-                let (alerts, posted) = (Alerts::since(self.began), Posted::default());
-                self.followed.push(Followed { path, follower, alerts, posted });
+                let (alerts, posted) = (Alerts::new(self.began, is_first), Posted::default());
+                self.followed.push(Followed { path, follower, alerts, posted, is_past: false });
             }
         }
         Ok(has_joined)
+    }
+
+    fn make_room(&mut self, sharing: Sharing) -> Outcome {
+        let recent = self.followed.len().saturating_sub(MAX_PAST);
+        let stays = |(index, log): &(usize, Followed)| {
+            sharing == Sharing::KeepAll || (*index >= recent && log.alerts.has_any())
+        };
+        let (kept, leaving): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.followed).into_iter().enumerate().partition(stays);
+        self.followed = leaving.into_iter().map(|(_, log)| log).collect();
+        self.empty()?;
+        self.followed = kept.into_iter().map(|(_, log)| Followed { is_past: true, ..log }).collect();
+        Ok(())
     }
 
     /// True if more than the time has changed. A log that can't be read leaves the table.
@@ -132,13 +172,22 @@ impl<'a> Table<'a> {
 
     /// Also tells whatever is new: by the bell, in the title, and to the webhook.
     pub fn look(&mut self) -> Outcome<Look> {
-        let snapshots: Vec<_> = self.followed.iter().map(|log| log.follower.reading().snapshot()).collect();
+        let mut snapshots: Vec<_> =
+            self.followed.iter().map(|log| log.follower.reading().snapshot()).collect();
         let mut has_alert = false;
         for (Followed { follower, alerts, posted, .. }, snapshot) in self.followed.iter_mut().zip(&snapshots)
         {
-            let news = alerts.look(snapshot, now_ms());
+            let news = alerts.look(snapshot, &follower.reading().state, now_ms());
             self.webhook.iter().for_each(|webhook| webhook.post(follower, &news, posted));
             has_alert |= !news.is_empty();
+        }
+        // The limit holds for each of a folder's batches by itself.
+        let is_by_batch = matches!(self.feed, Feed::Batches(_));
+        let current = self.followed.iter().zip(&mut snapshots).filter(|(log, _)| is_by_batch && !log.is_past);
+        if let Some((_, costliest)) =
+            current.max_by_key(|(_, snapshot)| snapshot.totals.estimated_cost.map(f64::to_bits))
+        {
+            self.alarm.check(costliest, self.context)?;
         }
         let states = self.followed.iter().map(|log| &log.follower.reading().state);
         let (mut snapshot, owners) = together(states.zip(snapshots));
@@ -152,7 +201,9 @@ impl<'a> Table<'a> {
             (_, 0, _) => (format!("Batches {}", snapshot.batch_id), true),
             _ => (format!("Watching {}", snapshot.batch_id), false),
         };
-        self.alarm.check(&mut snapshot, self.context)?;
+        if !is_by_batch {
+            self.alarm.check(&mut snapshot, self.context)?;
+        }
         if let Some(title) = &mut self.title {
             title.show(self.followed.iter().map(|log| &log.alerts), self.alarm.phrase(), self.context)?;
             if has_alert {

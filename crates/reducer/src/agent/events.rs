@@ -130,7 +130,11 @@ impl Agent {
                 }
             }
             Event::ToolTime { call_id, ms } => tools.correct_duration(call_id, *ms),
-            Event::BackgroundEnd { shell } => tools.background_end(shell, Ending::Done, spans, at),
+            Event::BackgroundEnd { shell, failure } => {
+                let ending =
+                    failure.clone().map_or(Ending::Done, |code| Ending::Failed { code, message: None });
+                tools.background_end(shell, ending, spans, at);
+            }
             Event::Ask { kind, request_id, call_id, text } => {
                 let (request_id, call_id, text) = (request_id.clone(), call_id.clone(), text.clone());
                 tools.ask(Ask { kind: *kind, request_id, call_id, text, since: at.now });

@@ -5,7 +5,10 @@ use observe_model::text::counted;
 const LAST_LINES: usize = 5;
 /// A longer line keeps this many bytes of each end.
 const HALF_LINE: usize = 150;
-const SIGNS_OF_AN_ERROR: [&str; 6] = ["error", "fail", "fatal", "exception", "panic", "denied"];
+const ERROR_WORDS: [&str; 8] =
+    ["error", "exception", "fatal", "fail", "failed", "panic", "panicked", "denied"];
+const SIGNS_OF_PASSING: [&str; 5] = ["✓", "✔", "ok ", "PASS", "# Subtest"];
+const SIGNS_OF_FAILING: [&str; 4] = ["✗", "✖", "×", "not ok"];
 
 /// Its last lines. A stack trace pushes the cause out of those, so the first line that names an error comes before.
 pub fn excerpt(output: &str) -> String {
@@ -16,14 +19,28 @@ pub fn excerpt(output: &str) -> String {
     // A note of the lines that are left out would take the place of one or two.
     let kept = if lines.len() <= LAST_LINES + 2 { lines.len() } else { LAST_LINES };
     let (earlier, last) = lines.split_at(lines.len() - kept);
-    let names_error = |line: &&&str| {
-        let line = line.to_ascii_lowercase();
-        SIGNS_OF_AN_ERROR.iter().any(|sign| line.contains(sign))
-    };
-    let cause = earlier.iter().find(names_error).map(|line| shortened(line));
+    let first = |is_labelled| earlier.iter().find(|line| is_labelled_error(line) == Some(is_labelled));
+    let cause = first(true).or_else(|| first(false)).map(|line| shortened(line));
     let left_out = earlier.len() - usize::from(cause.is_some());
     let gap = (left_out > 0).then(|| format!("… {}", counted(left_out as u64, "more line")));
     cause.into_iter().chain(gap).chain(last.iter().map(|line| shortened(line))).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether the line names an error at all, and if so whether it does as a label: `TypeError: …`, `ERROR …`, `not ok`.
+fn is_labelled_error(line: &str) -> Option<bool> {
+    let line = line.trim_start();
+    if SIGNS_OF_PASSING.iter().any(|sign| line.starts_with(sign)) {
+        return None;
+    }
+    let of_word = |word: &str| {
+        let bare = word.trim_matches(|c: char| !c.is_alphabetic());
+        let is_error = ERROR_WORDS.iter().any(|error| bare.eq_ignore_ascii_case(error))
+            || bare.ends_with("Error")
+            || bare.ends_with("Exception");
+        is_error.then(|| word.ends_with(':') || !bare.contains(char::is_lowercase))
+    };
+    let is_marked = SIGNS_OF_FAILING.iter().any(|sign| line.starts_with(sign)).then_some(true);
+    line.split_whitespace().filter_map(of_word).max().max(is_marked)
 }
 
 fn shortened(line: &str) -> String {
@@ -47,6 +64,13 @@ mod tests {
     fn the_cause_comes_before_the_end_of_a_long_trace() {
         let output = format!("starting\nTypeError: x\n{}done", "  at f\n".repeat(20));
         assert_eq!(excerpt(&output), format!("TypeError: x\n… 17 more lines\n{}done", "  at f\n".repeat(4)));
+    }
+
+    #[test]
+    fn a_labelled_error_is_preferred_to_a_mention_of_one() {
+        let output =
+            format!("✓ Error: is shown\nretrying on error\nERROR: no such table\n{}", "  at f\n".repeat(9));
+        assert!(excerpt(&output).starts_with("ERROR: no such table\n"));
     }
 
     #[test]

@@ -6,9 +6,9 @@ use observe_model::record::{Event, Record};
 use observe_model::snapshot::Failure;
 use observe_model::story::{FailedCall, FindPassage, Passage};
 
-use super::Place;
 use super::excerpt::excerpt;
 use crate::State;
+use crate::places::Place;
 
 /// A call that this many others have followed is unlikely to be why its agent failed.
 const CALLS_REMEMBERED: u64 = 5;

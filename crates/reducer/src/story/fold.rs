@@ -9,13 +9,15 @@ const LONGEST_CYCLE: usize = 4;
 pub struct Step {
     pub entry: Entry,
     pub call_id: Option<String>,
+    /// The shell in which its command went on in the background.
+    pub shell: Option<String>,
     /// Of a tool's call, and of its outcome if it failed.
     pub fingerprints: [Option<u64>; 2],
 }
 
 impl From<Entry> for Step {
     fn from(entry: Entry) -> Self {
-        Self { entry, call_id: None, fingerprints: [None; 2] }
+        Self { entry, call_id: None, shell: None, fingerprints: [None; 2] }
     }
 }
 

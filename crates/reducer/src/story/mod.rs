@@ -12,7 +12,6 @@ use std::collections::BTreeMap;
 
 use observe_config::budget::is_same_name;
 use observe_config::options::Capture;
-use observe_model::inference::{MAIN, Roster};
 use observe_model::output::{Output, Who};
 use observe_model::record::Record;
 use observe_model::snapshot::AgentRow;
@@ -21,9 +20,7 @@ use observe_model::story::{FindPassage, Story};
 pub use self::failed_calls::FailedCalls;
 use self::teller::Teller;
 use crate::State;
-
-/// The indices of a session, and of an agent within it.
-type Place = (usize, usize);
+use crate::places::Place;
 
 /// Whose stories are wanted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,23 +141,5 @@ impl Stories {
             })
         };
         rows.into_iter().filter_map(story).collect()
-    }
-}
-
-impl State {
-    /// The agent that a record came from, unless the record was dropped as a repeat or a copy.
-    fn sender_of(&self, record: &Record) -> Option<Place> {
-        let is_applied = record.line == self.latest.1 && record.own().is_none();
-        is_applied.then(|| self.place_of(record.session, record.agent, record.subagent))?
-    }
-
-    fn place_of(&self, session: &str, agent: &str, subagent: Option<&str>) -> Option<Place> {
-        let indices = self.by_id.get(session)?;
-        let mut latest_first = indices.iter().rev().copied();
-        if let Some(id) = subagent {
-            return latest_first.find_map(|index| Some((index, self.sessions[index].find_subagent(id)?)));
-        }
-        let named = latest_first.find(|&index| self.sessions[index].who().agent == agent);
-        Some((named.or(indices.last().copied())?, MAIN))
     }
 }

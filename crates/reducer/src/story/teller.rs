@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use observe_model::inference::Roster;
 use observe_model::metrics::CostSource;
 use observe_model::output::{Ending, Span, SpanKind};
-use observe_model::record::{AskKind, CompactionEnd, Event, Record, ToolEnd, ToolStart};
+use observe_model::record::{AskKind, CompactionEnd, Event, Record, ToolClass, ToolEnd, ToolStart};
 use observe_model::story::{Entry, EntryKind, FindPassage, Outcome, Passage};
 use observe_model::text::{counted, plain};
 use observe_model::usage::Money;
@@ -18,6 +18,8 @@ use crate::session::Session;
 
 /// How much of a prompt or an answer a brief story keeps.
 const BRIEF_CHARACTERS: usize = 400;
+/// A request that is granted sooner was answered by a rule, and a brief story leaves it out.
+const LEAST_WAIT_MS: u64 = 300;
 
 pub struct Teller {
     pub has_text: bool,
@@ -35,10 +37,13 @@ impl Teller {
     }
 
     pub fn entries(&self) -> Vec<Entry> {
-        let steps: Vec<_> = self.steps.iter().collect();
+        let is_by_rule = |Step { entry, .. }: &Step| {
+            (entry.kind, entry.outcome) == (EntryKind::Wait, Outcome::Done)
+                && entry.duration_ms < Some(LEAST_WAIT_MS)
+        };
         match self.detail {
-            Detail::Brief => fold(&steps),
-            Detail::Full => steps.into_iter().map(|step| step.entry.clone()).collect(),
+            Detail::Brief => fold(&self.steps.iter().filter(|step| !is_by_rule(step)).collect::<Vec<_>>()),
+            Detail::Full => self.steps.iter().map(|step| step.entry.clone()).collect(),
         }
     }
 
@@ -53,11 +58,19 @@ impl Teller {
         };
         let with_text = |entry: Entry| entry.text.is_some().then_some(entry);
         let new = match &record.event {
+            Event::Prompt { automatic: true, .. } => {
+                // The turn before it only looked like the last.
+                self.steps.pop_back_if(|last| {
+                    (last.entry.kind, last.entry.outcome) == (EntryKind::End, Outcome::Done)
+                });
+                Some(Entry { name: Some("autopilot".into()), ..worded(EntryKind::Prompt, Passage::Prompt) })
+            }
             Event::Prompt { .. } => Some(worded(EntryKind::Prompt, Passage::Prompt)),
             Event::SubagentStart(_) => with_text(worded(EntryKind::Prompt, Passage::Prompt)),
             Event::Message(_) | Event::Other => with_text(worded(EntryKind::Said, Passage::Answer)),
             Event::ToolStart(start) => {
-                let text = start.argument.clone().map(|text| with_names(text, session));
+                let text = self.command_polled_by(start).or_else(|| start.argument.clone());
+                let text = text.map(|text| with_names(text, session));
                 return self.start_tool(
                     start,
                     Entry { text, ..entry(EntryKind::Tool, record.ts, agent) },
@@ -90,6 +103,7 @@ impl Teller {
         self.push(Step {
             entry: Entry { name: Some(start.name.clone()), arguments, outcome: Outcome::Running, ..entry },
             call_id: Some(start.call_id.clone()),
+            shell: None,
             fingerprints: [start.fingerprint, None],
         });
     }
@@ -102,6 +116,7 @@ impl Teller {
             close(&mut step.entry, ending);
             step.entry.duration_ms = Some(ts.saturating_sub(step.entry.ts).max(0) as u64);
         }
+        step.shell = end.shell.clone().filter(|_| step.entry.outcome == Outcome::Running);
         let has_failed = step.entry.outcome == Outcome::Failed;
         let output = || find(Passage::Output(&end.call_id)).or_else(|| end.error.clone());
         step.fingerprints[1] = end.fingerprint.filter(|_| has_failed);
@@ -160,6 +175,15 @@ impl Teller {
             );
         }
         agent.phase.is_at_work()
+    }
+
+    /// A call that looks in on a background command has only the id of its shell.
+    fn command_polled_by(&self, start: &ToolStart) -> Option<String> {
+        let shell = start
+            .argument
+            .as_ref()
+            .filter(|_| matches!(start.class, ToolClass::ShellPoll | ToolClass::ShellStop))?;
+        self.steps.iter().rfind(|step| step.shell.as_ref() == Some(shell))?.entry.text.clone()
     }
 
     fn call(&mut self, id: &str) -> Option<&mut Step> {

@@ -56,7 +56,7 @@ fn call(block: &Fields) -> Clue {
     };
     let command = input.string("command").unwrap_or_default();
     match tools::class(&name) {
-        ToolClass::Shell => call.purpose = tool_calls::purpose(&command),
+        ToolClass::Shell => call.purpose = tool_calls::purpose(&name, &command),
         ToolClass::File => {
             let step = match if name.starts_with("str_replace") { &*command } else { &*name } {
                 "Read" | "read_file" | "view" => FileStep::FileRead,

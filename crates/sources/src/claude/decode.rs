@@ -163,7 +163,10 @@ fn stated_events(message: &Message, blocks: Vec<Facts>) -> Vec<Event> {
             task: data.text("prompt"),
             model: None,
         })),
-        Kind::TaskEnd => Event::BackgroundEnd { shell: id("task_id") },
+        Kind::TaskEnd => Event::BackgroundEnd {
+            shell: id("task_id"),
+            failure: data.is("status", "failed").then(|| "failed".into()),
+        },
         Kind::State if data.is("state", "running") => answer(STATE_REQUEST.into(), false),
         Kind::AskPermission => permission(data),
         Kind::PermissionAnswer => answer(id("requestId"), data.flag("denied") == Some(true)),

@@ -33,7 +33,7 @@ fn call(data: &Fields) -> Clue {
     let command = arguments.string("command").unwrap_or_default();
     match tools::class(&name) {
         ToolClass::Shell => {
-            call.purpose = tool_calls::purpose(&command);
+            call.purpose = tool_calls::purpose(&name, &command);
         }
         ToolClass::Intent => {
             if let Some(thought) = thought(&arguments, "intent") {

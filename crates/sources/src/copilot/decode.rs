@@ -70,7 +70,10 @@ fn event(kind: Kind, data: &Fields) -> Event {
             .amount("durationMs")
             .map_or(Event::Other, |ms| Event::ToolTime { call_id: id("toolCallId"), ms }),
         Kind::Notification => {
-            data.object("kind").name("shellId").map_or(Event::Other, |shell| Event::BackgroundEnd { shell })
+            let about = data.object("kind");
+            let failure =
+                about.number("exitCode").filter(|&code| code != 0.0).map(|code| format!("exit {code}"));
+            about.name("shellId").map_or(Event::Other, |shell| Event::BackgroundEnd { shell, failure })
         }
         Kind::AskPermission => permission(data),
         Kind::AskUser(question) => Event::Ask {

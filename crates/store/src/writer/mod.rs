@@ -204,7 +204,7 @@ impl Writer {
         is_done(self)
     }
 
-    fn apply(&mut self, completion: Completion) {
+    fn apply(&mut self, mut completion: Completion) {
         self.is_stalled = false;
         self.dropped_events += completion.lost_events;
         self.pending_jobs -= usize::from(!matches!(completion.done, Done::Repair));
@@ -217,7 +217,15 @@ impl Writer {
                     self.spare.push(buffer);
                 }
             }
-            Done::Summary => self.has_summary = completion.error.is_none(),
+            Done::Summary => {
+                self.has_summary = completion.error.is_none();
+                if let Some(error) = completion.error.take().filter(|_| !self.is_failing) {
+                    let message = format!(
+                        "The summary file was not written, but `squad-observe summary` reads the log: {error}"
+                    );
+                    self.warnings.push(Warning::new("log_unwritable", message));
+                }
+            }
             Done::Opening | Done::Repair => {}
         }
         if let Some((id, why)) = completion.moved {
