@@ -230,8 +230,10 @@ impl Player<'_> {
             let until_snapshot = self.next_snapshot.saturating_duration_since(now);
             let length =
                 if self.snapshots == SnapshotTiming::ByClock { left.min(until_snapshot) } else { left };
-            if let Some(cue) = self.audience.wait(length, self.outlet)? {
-                self.obey(cue, state)?;
+            match self.audience.wait(length, self.outlet)? {
+                Some(cue) => self.obey(cue, state)?,
+                None if left.is_zero() => break,
+                None => {}
             }
         }
         let mut fell_due = Vec::new();
