@@ -53,23 +53,24 @@ describe('on a held clock', needsPreload, () => {
       let [clockMs, playedAt] = [0, undefined]
       const snapshots = []
       const onSnapshot = ({ elapsedMs, diagnostics }) => snapshots.push({ clockMs, elapsedMs, diagnostics })
-      const records = replay(log, { speed: 50, onSnapshot })
+      const records = replay(log, { speed: 500, onSnapshot })
       await records.next()
       records.next().then(() => (playedAt = clockMs))
       const advanceUntil = (stepMs, condition) =>
         until(() => condition() || ((clockMs += stepMs), advance(stepMs)))
-      await advanceUntil(100, () => snapshots.some(({ diagnostics }) => diagnostics.length > 0))
-      await advanceUntil(20_000, () => playedAt !== undefined)
+      await advanceUntil(25, () => snapshots.some(({ diagnostics }) => diagnostics.length > 0))
+      await advanceUntil(500, () => playedAt !== undefined)
       say({ snapshots, playedAt })
     }
-    const PAUSE_MS = 50_000_000
+    // The held clock must stay behind the system's, which may have started only a minute ago.
+    const PAUSE_MS = 10_000_000
     const log = logFile([0, PAUSE_MS].map((ts) => ['user.message', { content: 'go' }, { ts }]))
     const [{ snapshots, playedAt }] = await said(main, { argument: log, env: heldSteadyClock().env })
-    assert.ok(playedAt >= PAUSE_MS / 50, `played at ${playedAt}`)
+    assert.ok(playedAt >= PAUSE_MS / 500, `played at ${playedAt}`)
     assert.ok(snapshots.some(({ elapsedMs, diagnostics }) => elapsedMs < PAUSE_MS && diagnostics.length > 0))
     // The held clock is exact to a millisecond.
     assert.deepEqual(
-      snapshots.filter(({ clockMs, elapsedMs }) => elapsedMs > 50 * (clockMs + 1)),
+      snapshots.filter(({ clockMs, elapsedMs }) => elapsedMs > 500 * (clockMs + 1)),
       [],
     )
   })
