@@ -6,13 +6,16 @@ const os = require('node:os')
 
 const CASES = {
   record: () => require('./cases/record.js'),
+  build: () => require('./cases/build.js'),
   latency: () => require('./cases/latency.js'),
   idle: () => require('./cases/idle.js'),
   burst: () => require('./cases/burst.js'),
   summary: () => require('./cases/summary.js'),
   copilot: () => require('./cases/copilot.js'),
+  report: () => require('./cases/report.js'),
   statusline: () => require('./cases/statusline.js'),
   scale: () => require('./cases/scale.js'),
+  sessions: () => require('./cases/sessions.js'),
 }
 
 const asked = process.argv.slice(2)

@@ -1,4 +1,4 @@
-//! Coverage-guided fuzzing of the two places that take untrusted bytes: the tape and the reader.
+//! Coverage-guided fuzzing of the places that take untrusted bytes: the tape, the reader and redaction.
 
 #![no_main]
 
@@ -14,10 +14,13 @@ use observe_store::reader::{Reading, Records};
 use observe_store::scan::Scanner;
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::built_in);
-static IS_TAPE: LazyLock<bool> =
-    LazyLock::new(|| std::env::var("FUZZ_TARGET").is_ok_and(|name| name == "tape"));
+static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
+    Ok("tape") => tape,
+    Ok("redact") => redact,
+    _ => reader,
+});
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| if *IS_TAPE { tape(bytes) } else { reader(bytes) });
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
 
 /// Any words and any text give one valid line, or nothing.
 fn tape(bytes: &[u8]) {
@@ -61,7 +64,8 @@ fn tape(bytes: &[u8]) {
 /// Any bytes give a summary or an error, and a copy of what they hold is valid.
 fn reader(bytes: &[u8]) {
     let scanner = || Scanner::from_reader("fuzz", Box::new(Cursor::new(bytes.to_vec())));
-    if let Ok(summary) = Reading::new(scanner().skim(reads_payload), &RULES, None).summarize(|_, _| true) {
+    let mut reading = Reading::new(scanner().skim(reads_payload), &RULES, None);
+    if let Ok((_, summary)) = reading.audit(&RULES, |_, _| true, |_| {}, Reading::summary) {
         summary.to_json();
     }
 
@@ -69,6 +73,20 @@ fn reader(bytes: &[u8]) {
     let (mut recapturer, mut copy) = (Recapturer::new(Capture::Standard, &RULES), Vec::new());
     while let Ok(Some(())) = records.next(|records, line| recapturer.write(&records[0], line, &mut copy)) {}
     assert_lines(&copy);
+}
+
+/// Redacted text stays as it is, and nothing that comes before or after a token can hide it.
+fn redact(bytes: &[u8]) {
+    const TOKEN: &str = "Zx81kQp0Lm27vBn64cRt93wYh05dFg18sJe7";
+    let (redactor, text) = (&RULES.redactor, String::from_utf8_lossy(bytes));
+    let once = redactor.redact(&text);
+    assert_eq!(redactor.redact(&once), once);
+
+    let (before, after) = text.split_at(text.floor_char_boundary(text.len() / 2));
+    redactor.redact_piece(before, after);
+    let planted = format!("{before} ghp_{TOKEN} {after}");
+    let copies = |text: &str| text.matches(TOKEN).count();
+    assert!(copies(&redactor.redact(&planted)) < copies(&planted), "{planted}");
 }
 
 fn assert_lines(bytes: &[u8]) {

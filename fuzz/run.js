@@ -1,13 +1,21 @@
 'use strict'
 
-// `npm run fuzz tape|reader [SECONDS]`: builds fuzz/main.rs with coverage counters and overflow checks,
+// `npm run fuzz tape|reader|redact [SECONDS]`: builds fuzz/main.rs with coverage counters and overflow checks,
 // and runs libFuzzer on it. It needs a C++ compiler. The corpus and any crash stay under target/fuzz.
 
 const { spawnSync } = require('node:child_process')
 const fs = require('node:fs')
 const path = require('node:path')
+const { brotliDecompressSync } = require('node:zlib')
 const { fixtureLines } = require('../bench/support/mix.js')
 
+const root = path.join(__dirname, '..')
+const COPILOT_LOGS = [
+  'recordings/subagents',
+  'recordings/stalls',
+  'recordings/resume',
+  'copilot-logs/cli-compaction',
+]
 const COVERAGE = ['level=4', 'inline-8bit-counters', 'pc-table', 'trace-compares']
 const FLAGS = [
   '-Cpasses=sancov-module',
@@ -27,17 +35,32 @@ const SEEDS = {
     ),
     Buffer.from('\x15\x15\x45\x08\x5a\x15\x09\x09\xffasidlep', 'latin1'),
   ],
-  reader: () =>
-    ['recordings/subagents', 'recordings/stalls', 'recordings/resume', 'copilot-logs/cli-compaction'].flatMap(
-      (name) => {
-        const lines = fixtureLines(name).filter(
-          (line) => line.length < 1500 && !/_delta|tasks_changed|"model\.log/.test(line),
-        )
-        return Array.from({ length: Math.min(lines.length / 8, 30) }, (_, index) =>
-          lines.slice(index * 8, index * 8 + 8).join('\n'),
-        )
-      },
-    ),
+  reader: () => [
+    ...COPILOT_LOGS.flatMap((name) => inPieces(fixtureLines(name))),
+    ...claudeTranscripts().flatMap((text) => inPieces(text.split('\n'))),
+  ],
+  redact: () =>
+    ['masked.txt', 'kept.txt']
+      .flatMap((name) =>
+        fs.readFileSync(path.join(root, 'crates/redact/src/corpus', name), 'utf8').split('\n'),
+      )
+      .map((line) => line.replaceAll('§', 'hQ7x9Lm2Vb41').replaceAll('⏎', '\n')),
+}
+
+/** @returns {string[]} */
+function claudeTranscripts() {
+  const packed = fs.readFileSync(path.join(root, '__test__/fixtures/claude/homes.json.br'))
+  const { compaction, errors, resume, subagents } = JSON.parse(brotliDecompressSync(packed).toString())
+  return [compaction, errors, resume, subagents].flatMap((files) => Object.values(files))
+}
+
+/** The fuzzer works best on short inputs, so a log is cut up and loses its bulk. @param {string[]} all */
+function inPieces(all) {
+  const bulk = /_delta|tasks_changed|"model\.log|"type":"(attachment|api-request-)/
+  const lines = all.filter((line) => line.length < 2000 && !bulk.test(line))
+  return Array.from({ length: Math.min(lines.length / 8, 30) }, (_, index) =>
+    lines.slice(index * 8, index * 8 + 8).join('\n'),
+  )
 }
 
 /** @param {string} command @param {string[]} args @param {import('node:child_process').SpawnSyncOptions} options */
@@ -48,10 +71,9 @@ function run(command, args, options) {
 
 const [target = '', seconds = '300'] = process.argv.slice(2)
 if (!Object.hasOwn(SEEDS, target)) {
-  console.error('Usage: npm run fuzz tape|reader [SECONDS]')
+  console.error('Usage: npm run fuzz tape|reader|redact [SECONDS]')
   process.exit(2)
 }
-const root = path.join(__dirname, '..')
 const corpus = path.join(root, 'target', 'fuzz', target)
 fs.mkdirSync(corpus, { recursive: true })
 SEEDS[target]().forEach((seed, index) => fs.writeFileSync(path.join(corpus, `seed-${index}`), seed))

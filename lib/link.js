@@ -8,6 +8,7 @@ const { emptySummary } = require('./empty.js')
 const { atExit } = require('./exit.js')
 const { hostJson, optionsJson, publicError } = require('./marshal.js')
 const { Recorder } = require('./recorder.js')
+const { Unpacker } = require('./rows.js')
 
 const CLOSE_TICKET = 0
 const SNAPSHOT_INTERVAL_MS = 250
@@ -35,6 +36,7 @@ class Link {
   #lastTicket = CLOSE_TICKET
   #announcedAt = -Infinity
   #cancelAtExit
+  #unpacker = new Unpacker()
 
   /**
    * @param {typeof import('./binding.js')} binding
@@ -78,29 +80,44 @@ class Link {
 
   /** @returns {Snapshot} */
   snapshot() {
-    return JSON.parse(this.engine.snapshot())
+    return this.#unpacker.unpack(this.engine.snapshot())
   }
 
   async flush() {
     await this.#ask(++this.#lastTicket, (ticket) => this.engine.flush(ticket))
   }
 
+  /** @param {string} session @returns {Promise<string | undefined>} the name that the batch knows it by */
+  async agentOf(session) {
+    return (
+      (await this.#ask(++this.#lastTicket, (ticket) => this.engine.agentOf(ticket, session))) ?? undefined
+    )
+  }
+
   /** @param {string | undefined} id @returns {Promise<Summary>} */
   async startBatch(id) {
-    const summary = await this.#ask(++this.#lastTicket, (ticket) => this.engine.startBatch(ticket, id))
-    return summary ?? this.#lastKnown()
+    const ticket = ++this.#lastTicket
+    await this.#ask(ticket, () => this.engine.startBatch(ticket, id))
+    return this.#summary(ticket)
   }
 
   /** @returns {Promise<Summary>} */
   async close() {
-    const summary = await this.#ask(CLOSE_TICKET, () => this.engine.close())
+    await this.#ask(CLOSE_TICKET, () => this.engine.close())
     // Listeners get the final snapshot, but no sooner than the usual interval after the one before.
     const wait = this.#announcedAt + SNAPSHOT_INTERVAL_MS - performance.now()
     if (wait > 0 && this.#callbacks.isWatching()) await new Promise((done) => setTimeout(done, wait + 1))
     this.#cancelAtExit()
     this.#callbacks.onEnd()
     this.#callbacks.onSnapshot()
-    return summary ?? this.#lastKnown()
+    return this.#summary(CLOSE_TICKET)
+  }
+
+  /** @param {number} ticket @returns {Summary} */
+  #summary(ticket) {
+    const sent = this.engine.takeSummary(ticket)
+    // It shares no row with the snapshots, which a listener may have changed.
+    return sent ? new Unpacker().unpack(sent) : this.#lastKnown()
   }
 
   /** Stands in for a summary that did not come in time. */

@@ -46,13 +46,7 @@ class Observer {
     canAbort: () => this.#canAbort,
     isOpen: () => this.#recorder !== undefined,
     ready: () => this.#ready,
-    agentOf: async (session) => {
-      await this.flush()
-      /** @type {import('../index.js').Snapshot} */
-      const { sessions } = this.snapshot()
-      const id = this.#link?.engine.loggedId(session)
-      return sessions.findLast(({ sessionId }) => sessionId === id)?.agentName
-    },
+    agentOf: async (session) => this.#link?.agentOf(session),
     loggedId: (session) => this.#link?.engine.loggedId(String(session)),
     warn: (code, message) => this.#warn(code, message),
     stopped: (message) => this.#cli?.onStop(message),

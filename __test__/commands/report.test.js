@@ -12,6 +12,9 @@ const { copilotLogs, recordings } = require('../support/recordings.js')
 const { RuntimeLog } = require('../support/runtime-log.js')
 const { pluck } = require('../support/values.js')
 
+// report() must not keep its figures in the cache folder of whoever runs the tests.
+process.env.XDG_CACHE_HOME = process.env.LOCALAPPDATA = scratch()
+
 const ALL = ['--copilot', '--all']
 const at = (time) => Date.parse(`2026-${time}Z`)
 const billed = (cents) => usage({ copilotUsage: { totalNanoAiu: cents * 1e9 } })

@@ -11,6 +11,7 @@ const { promisify } = require('node:util')
 const { startOffline } = require('../../examples/offline/index.js')
 const { run, start } = require('../support/command.js')
 const { scratch, until } = require('../support/observer.js')
+const { project } = require('../support/project.js')
 
 const root = path.join(__dirname, '..', '..')
 const readme = fs.readFileSync(path.join(root, 'README.md'), 'utf8').replaceAll('\r\n', '\n')
@@ -34,11 +35,12 @@ describe('the README', () => {
     const offline = await startOffline({
       scripts: { only: { prompt: 'Summarize', steps: [{ say: 'Done.', credits: 2 }] } },
     })
-    const sdk = path.join(cwd, 'node_modules', '@github', 'copilot-sdk')
-    fs.mkdirSync(sdk, { recursive: true })
-    fs.writeFileSync(path.join(sdk, 'index.js'), offlineSdk(offline))
-    fs.symlinkSync(root, path.join(cwd, 'node_modules', 'squad-observe'), 'junction')
-    fs.writeFileSync(path.join(cwd, 'coordinator.js'), readme.match(/```js\n([^]*?)```/)[1])
+    const files = {
+      'node_modules/@github/copilot-sdk/index.js': offlineSdk(offline),
+      'node_modules/squad-observe/index.js': `module.exports = require(${JSON.stringify(root)})`,
+      'coordinator.js': readme.match(/```js\n([^]*?)```/)[1],
+    }
+    project(files, cwd)
     output = await promisify(execFile)(process.execPath, ['coordinator.js'], { cwd }).finally(offline.close)
   })
 

@@ -42,7 +42,7 @@ function claudeHome(name, { cwd = scratch(), edit = (text) => text } = {}) {
   for (const [relative, text] of Object.entries(homes[name])) {
     const file = path.join(home, relative)
     fs.mkdirSync(path.dirname(file), { recursive: true })
-    fs.writeFileSync(file, edit(text.replaceAll(RECORDED_CWD, cwd), file))
+    fs.writeFileSync(file, edit(text.replaceAll(RECORDED_CWD, JSON.stringify(cwd).slice(1, -1)), file))
     if (relative.split('/').length === 3) logs.push([/"timestamp":"([^"]+)/.exec(text)[1], file])
   }
   return { home, cwd, env: { CLAUDE_CONFIG_DIR: home }, logs: logs.toSorted().map(([, file]) => file) }

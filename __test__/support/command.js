@@ -18,7 +18,7 @@ const BIN = path.join(__dirname, '..', '..', 'bin', 'squad-observe.js')
 function start(args, { cwd = scratch(), env = {}, input } = {}) {
   const child = spawn(process.execPath, [BIN, ...args], {
     cwd,
-    env: environment({ TZ: 'UTC', COPILOT_HOME: cwd, XDG_CACHE_HOME: cwd, ...env }),
+    env: environment({ TZ: 'UTC', COPILOT_HOME: cwd, XDG_CACHE_HOME: cwd, LOCALAPPDATA: cwd, ...env }),
   })
   const output = { stdout: '', stderr: '' }
   for (const name of ['stdout', 'stderr']) {

@@ -63,7 +63,7 @@ async function compare() {
   })
 
   const major = Number.parseInt(process.versions.node)
-  const [cpu, speed] = major >= 24 ? [0.7, 1.3] : [0.33, 2.5]
+  const [cpu, speed] = major >= 24 ? [0.7, 1.3] : [0.3, 2.5]
   const hasTargets = major === 20 || major >= 24
   const plain = figures['plain JS']
   const pino = Math.max(
@@ -76,7 +76,7 @@ async function compare() {
       `${name}: JS-thread time against plain JS`,
       microseconds.median / plain.microseconds.median,
       'x',
-      isJudged ? { atMost: cpu } : undefined,
+      isJudged ? { atMost: cpu } : major === 20 ? { atMost: 0.2 } : undefined,
     )
     printVerdict(
       `${name}: throughput against plain JS`,

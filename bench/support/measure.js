@@ -15,6 +15,14 @@ function threadMs() {
   return Number.parseInt(fs.readFileSync('/proc/thread-self/schedstat', 'utf8')) / 1e6
 }
 
+/** CPU time of all threads. @param {() => Promise<unknown>} work */
+async function cpuMsOf(work) {
+  const before = process.cpuUsage()
+  await work()
+  const { user, system } = process.cpuUsage(before)
+  return (user + system) / 1000
+}
+
 /**
  * Fails unless the file has a line for each of `count` events. Returns its size.
  * @param {string} file @param {number} count
@@ -41,4 +49,4 @@ function serve(measure) {
     .finally(() => clearTimeout(alive))
 }
 
-module.exports = { checkLines, serve, threadMs }
+module.exports = { checkLines, cpuMsOf, serve, threadMs }

@@ -25,12 +25,13 @@ async function inScratch(use) {
 
 /**
  * Runs a case's file on one job, in a new process and a new folder.
- * @param {string} file @param {object} job
+ * @param {string} file @param {object} job @param {string[]} [nodeOptions]
  * @returns {Promise<Result>}
  */
-function inChild(file, job) {
+function inChild(file, job, nodeOptions = []) {
   return inScratch((dir) => {
-    const child = spawnSync(process.execPath, [file, JSON.stringify({ dir, ...job })], { encoding: 'utf8' })
+    const args = [...nodeOptions, file, JSON.stringify({ dir, ...job })]
+    const child = spawnSync(process.execPath, args, { encoding: 'utf8' })
     if (child.status === 0) return JSON.parse(child.stdout)
     const isOutOfMemory =
       /out of memory|Invalid string length|"size" is out of range/i.test(child.stderr) ||

@@ -151,7 +151,7 @@ fn recapture(
     mut write: impl FnMut(&[u8]) -> Outcome,
 ) -> Outcome<u64> {
     let is_live = log.path().is_some_and(is_live);
-    let Reading { mut records, mut state, mut outputs, .. } = context.open_in_full(log, Access::Map)?;
+    let Reading { mut records, mut state, mut outputs, .. } = context.open_in_full(log, Access::Closed)?;
     let mut recapturer = Recapturer::new(capture, &context.rules);
     let (mut lines, mut count) = (Vec::new(), 0);
     while let Some(()) = records.next(|records, line| {

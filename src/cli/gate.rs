@@ -1,5 +1,7 @@
 //! The checks of `squad-observe summary`, which make it a gate for CI.
 
+use std::sync::Arc;
+
 use observe_config::units::parse_usd;
 use observe_model::snapshot::{AgentRow, BatchState, Health, Snapshot, Status};
 use observe_model::spend::Spend;
@@ -77,8 +79,8 @@ fn why_incomplete(snapshot: &Snapshot, state: &State) -> Option<String> {
     Some(format!("the cost is in doubt ({why})"))
 }
 
-fn error(agents: &[AgentRow]) -> Option<String> {
-    let is_unresolved = |(at, row): &(usize, &AgentRow)| {
+fn error(agents: &[Arc<AgentRow>]) -> Option<String> {
+    let is_unresolved = |(at, row): &(usize, &Arc<AgentRow>)| {
         row.status == Status::Failed && !was_retried_with_success(row, &agents[at + 1..])
     };
     let (_, row) = agents.iter().enumerate().find(is_unresolved)?;
@@ -86,9 +88,9 @@ fn error(agents: &[AgentRow]) -> Option<String> {
 }
 
 /// Whether a later sub-agent of the same name completed in the same session. The summary's `failure` has the same rule.
-fn was_retried_with_success(failed: &AgentRow, later: &[AgentRow]) -> bool {
+fn was_retried_with_success(failed: &AgentRow, later: &[Arc<AgentRow>]) -> bool {
     let is_retry =
-        |row: &&AgentRow| (&row.session_id, &row.agent_name) == (&failed.session_id, &failed.agent_name);
+        |row: &&Arc<AgentRow>| (&row.session_id, &row.agent_name) == (&failed.session_id, &failed.agent_name);
     failed.depth > 0 && later.iter().filter(is_retry).any(|row| row.status == Status::Completed)
 }
 

@@ -117,7 +117,7 @@ impl Context<'_> {
 
     /// Parses only the payloads that the reducer reads.
     pub fn open(&self, log: &Log) -> Outcome<Reading> {
-        Ok(Reading::new(log.scanner(Access::Map)?.skim(reads_payload), &self.rules, log.path()))
+        Ok(Reading::new(log.scanner(Access::Closed)?.skim(reads_payload), &self.rules, log.path()))
     }
 
     /// Checks every payload, for a command that passes the records on.

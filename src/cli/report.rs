@@ -52,8 +52,8 @@ fn parse_key(text: &str) -> Result<Key, String> {
 pub fn run(args: &Args, context: &Context) -> Outcome {
     let question =
         Question::new(&args.by, [args.period.since, args.period.until], args.compare).map_err(Stop::Usage)?;
-    let coverage =
-        Coverage { folder: &context.folder, transcripts: &context.all_transcripts, rules: &context.rules };
+    let Context { folder, all_transcripts: transcripts, settings, rules, .. } = context;
+    let coverage = Coverage { folder, transcripts, settings, rules };
     let (report, notes) = coverage.report(&question, &context.go_on())?;
     report.unreadable.iter().chain(&notes).try_for_each(|note| context.note(note))?;
     if report.rows.is_empty() && question.period != Period::ALL {

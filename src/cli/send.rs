@@ -139,7 +139,7 @@ fn name_flag(problem: &str) -> String {
 type Sent = (Channel, Deliveries);
 
 pub fn send(plan: Plan, args: &Args, log: &Log, context: &Context) -> Outcome<Vec<Sent>> {
-    let mut reading = context.open_in_full(log, Access::Map)?;
+    let mut reading = context.open_in_full(log, Access::Closed)?;
     let is_live = reading.is_live();
     if !reading.step()? {
         return Err(Stop::Failed(format!("{} holds no record to send", log.name())));

@@ -95,7 +95,7 @@ fn read(log: &Log, args: &Args, context: &Context) -> Outcome<Read> {
         stories.note(&[], &reading.outputs, &reading.state, &|_| None);
     }
     let snapshot = reading.snapshot();
-    Ok(Read { stories: stories.told(snapshot.agents.clone(), &reading.state), reading, snapshot })
+    Ok(Read { stories: stories.told(&snapshot.agents, &reading.state), reading, snapshot })
 }
 
 /// Reads the logs before `latest`, until one has the agent.

@@ -110,7 +110,7 @@ fn output(
             render::report::comparison(&comparison, form(args.markdown.then_some(false), context))
         });
     }
-    let report = accounts.report(Period::ALL, &[], zone);
+    let report = accounts.report(Period::ALL, &[], zone, &mut |_, _| None);
     Ok(if args.content {
         render::summary::markdown(&snapshot, &Evidence { report, ..evidence }, true, zone)
     } else if args.markdown {

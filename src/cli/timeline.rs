@@ -67,7 +67,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if let Some(focus) = args.agent.as_deref().map(Focus::on) {
         focus.check(&snapshot)?;
         snapshot = focus.narrow(snapshot, &reading.state);
-        steps.retain(|step| snapshot.agents.iter().any(|row| step.is_of(row)));
+        steps.retain(|step| snapshot.agent_rows().any(|row| step.is_of(row)));
     }
     if args.json {
         let (batch_id, state) = (&snapshot.batch_id, snapshot.state);

@@ -1,42 +1,89 @@
-//! Work in the background when a batch opens: reading earlier summaries, then retention.
-//! Nothing waits for it, and it stops when the batch ends.
+//! Work in the background when a batch opens: reading earlier summaries, then retention. Nothing waits for it.
+//!
+//! Both begin with a survey of the whole folder. A host that starts thousands of batches would spend most of its time
+//! on those, so the larger the folder, the more batches share one survey.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use observe_model::own::{Own, Warning};
 use observe_store::batch_id::BatchId;
-use observe_store::history;
+use observe_store::history::History;
 
 use super::Context;
 use super::channel::EngineSender;
 use crate::jobs::cleanup::Cleanup;
 
+/// A survey is due once this observer has added this part to the folder's batches, or after [`SURVEY_INTERVAL`].
+const GROWTH_SHARE: usize = 20;
+const SURVEY_INTERVAL: Duration = Duration::from_mins(1);
+
 pub struct BackgroundTasks {
-    cancel: Arc<AtomicBool>,
+    shared: Arc<Shared>,
+    /// Set once the batch has ended that the latest history is for.
+    batch_ended: Arc<AtomicBool>,
+    cancel_cleanup: Arc<AtomicBool>,
+    surveyed_at: Instant,
+    batches_since_survey: usize,
+}
+
+struct Shared {
+    context: Arc<Context>,
+    to_engine: EngineSender,
+    history: Mutex<History>,
+    /// As the latest survey counted them.
+    batches_in_folder: AtomicUsize,
 }
 
 impl BackgroundTasks {
-    pub fn start(context: &Arc<Context>, id: &BatchId, to_engine: &EngineSender) -> Self {
-        let tasks = Self { cancel: Arc::default() };
-        let (context, id, to_engine, cancel) =
-            (Arc::clone(context), id.clone(), to_engine.clone(), Arc::clone(&tasks.cancel));
+    pub fn new(context: Arc<Context>, to_engine: EngineSender) -> Self {
+        let (history, batches_in_folder) = Default::default();
+        Self {
+            shared: Arc::new(Shared { context, to_engine, history, batches_in_folder }),
+            batch_ended: Arc::default(),
+            cancel_cleanup: Arc::default(),
+            surveyed_at: Instant::now(),
+            batches_since_survey: 0,
+        }
+    }
+
+    /// The batch `id` has just opened.
+    pub fn start(&mut self, id: &BatchId) {
+        std::mem::take(&mut self.batch_ended).store(true, Relaxed);
+        self.batches_since_survey += 1;
+        let surveys = self.batches_since_survey * GROWTH_SHARE >= self.shared.batches_in_folder.load(Relaxed)
+            || self.surveyed_at.elapsed() >= SURVEY_INTERVAL;
+        if surveys {
+            std::mem::take(&mut self.cancel_cleanup).store(true, Relaxed);
+            (self.surveyed_at, self.batches_since_survey) = (Instant::now(), 0);
+        }
+        let (shared, id) = (Arc::clone(&self.shared), id.clone());
+        let (batch_ended, cancel) = (Arc::clone(&self.batch_ended), Arc::clone(&self.cancel_cleanup));
         // If the thread can't start, this batch just goes without history and cleanup.
         let _ = thread::Builder::new().name("observe-tasks".into()).spawn(move || {
-            let medians = history::medians(&context.folder, &id);
-            if !medians.is_empty() && !cancel.load(Relaxed) {
+            let Shared { context, to_engine, history, batches_in_folder } = &*shared;
+            let mut history = history.lock().unwrap_or_else(PoisonError::into_inner);
+            if surveys {
+                let batches = context.folder.batches().unwrap_or_default();
+                batches_in_folder.store(batches.len(), Relaxed);
+                *history = History::of(batches);
+            }
+            let medians = history.open(&context.folder, id);
+            drop(history);
+            if !medians.is_empty() && !batch_ended.load(Relaxed) {
                 to_engine.send_own("", "", Own::History { medians });
             }
-            if let Some(failure) = clean_up(&context, &cancel).filter(|_| !cancel.load(Relaxed)) {
+            let failure = surveys.then(|| clean_up(context, &cancel)).flatten();
+            if let Some(failure) = failure.filter(|_| !cancel.load(Relaxed)) {
                 to_engine.send_own("", "", Own::Warning(Warning::new("cleanup_failed", failure)));
             }
         });
-        tasks
     }
 
     pub fn cancel(&self) {
-        self.cancel.store(true, Relaxed);
+        self.cancel_cleanup.store(true, Relaxed);
     }
 }
 

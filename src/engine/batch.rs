@@ -257,7 +257,8 @@ impl Batch {
 
     pub fn snapshot(&self) -> Snapshot {
         let unlogged = Losses { dropped_events: self.losses.dropped_events + self.lost_lines, ..self.losses };
-        Snapshot { batch_id: self.id().to_string(), ..self.state.snapshot(unlogged) }
+        let earlier = &self.context.mailbox.latest().parcel.snapshot;
+        Snapshot { batch_id: self.id().to_string(), ..self.state.snapshot_after(earlier, unlogged) }
     }
 
     /// Ends the batch with its last record and its summary.

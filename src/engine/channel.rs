@@ -42,6 +42,11 @@ pub enum Message {
     /// The budget as the settings now have it.
     Budget(Option<Box<Budget>>),
     Flush(Ticket),
+    /// Asks for the name that the batch knows a session by.
+    AgentOf {
+        session: String,
+        ticket: Ticket,
+    },
     NextBatch {
         ts: i64,
         id: BatchId,

@@ -5,11 +5,13 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use observe_model::snapshot::{BatchState, Snapshot};
+use foldhash::HashMap;
+use observe_model::snapshot::{BatchState, Snapshot, Summary};
 use observe_render::{Frame, Surface, View};
 use serde::Serialize;
 
 use super::channel::Ticket;
+use super::parcel::Parcel;
 use crate::jobs::work::to_json;
 
 const MAX_NOTE_BYTES: usize = 8 << 20;
@@ -35,13 +37,14 @@ struct Inner {
     /// JSON objects, each followed by a comma.
     notes: String,
     dropped_notes: u64,
+    /// The summaries that answer requests, until JS takes them.
+    summaries: HashMap<Ticket, Parcel>,
     is_closed: bool,
 }
 
 #[derive(Default)]
 pub struct Published {
-    pub snapshot: Snapshot,
-    pub json: String,
+    pub parcel: Arc<Parcel>,
     /// Its table, drawn ahead so that the JS thread need not.
     table: Option<(Surface, Frame)>,
 }
@@ -50,7 +53,7 @@ impl Published {
     fn new(snapshot: Snapshot, surface: Option<Surface>) -> Arc<Self> {
         let terminal = surface.filter(|surface| surface.size.is_some() && snapshot.state == BatchState::Live);
         let table = terminal.map(|surface| (surface, View::default().frame(&snapshot, None, surface, false)));
-        Arc::new(Self { json: to_json(&snapshot), snapshot, table })
+        Arc::new(Self { parcel: Arc::new(Parcel::of_snapshot(snapshot)), table })
     }
 
     pub fn table_for(&self, surface: Surface) -> Option<&Frame> {
@@ -119,6 +122,17 @@ impl Mailbox {
     /// Answers a request. An answer is never dropped, and comes after every note before it.
     pub fn answer(&self, ticket: Ticket, value: &impl Serialize) {
         self.push(&format!(r#"{{"ticket":{ticket},"value":{}}},"#, to_json(value)), usize::MAX);
+    }
+
+    /// The answer itself is empty: JS then calls [`Self::take_summary`].
+    pub fn answer_with_summary(&self, ticket: Ticket, summary: Summary) {
+        let parcel = Parcel::of_summary(summary);
+        self.lock().summaries.insert(ticket, parcel);
+        self.answer(ticket, &());
+    }
+
+    pub fn take_summary(&self, ticket: Ticket) -> Option<Parcel> {
+        self.lock().summaries.remove(&ticket)
     }
 
     fn push(&self, note: &str, limit: usize) {

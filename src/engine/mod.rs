@@ -8,6 +8,7 @@ pub mod channel;
 mod feature_file;
 pub mod mailbox;
 pub mod packet;
+pub mod parcel;
 mod renames;
 mod run;
 #[cfg(test)]

@@ -34,7 +34,6 @@ const MESSAGES_PER_ROUND: usize = 512;
 pub struct Engine {
     context: Arc<Context>,
     inbox: Inbox,
-    to_engine: EngineSender,
     recorder: Recorder,
     tape: Tape,
     stamper: Stamper,
@@ -65,9 +64,11 @@ impl Engine {
         }
         let mut stamper = Stamper::new(ts);
         stamper.explain(now_ms());
+        let mut background = BackgroundTasks::new(Arc::clone(&context), to_engine);
+        background.start(batch.id());
         Self {
             recorder: Recorder::new(context.settings.capture, &context.rules),
-            background: BackgroundTasks::start(&context, batch.id(), &to_engine),
+            background,
             tape: Tape::default(),
             handovers: HashMap::default(),
             published_at: Instant::now().checked_sub(SNAPSHOT_INTERVAL).unwrap_or_else(Instant::now),
@@ -77,7 +78,6 @@ impl Engine {
             is_closed: false,
             context,
             inbox,
-            to_engine,
             stamper,
             batch,
         }
@@ -143,10 +143,14 @@ impl Engine {
                 self.context.mailbox.replace(self.batch.snapshot());
                 self.context.mailbox.answer(ticket, &());
             }
+            Message::AgentOf { session, ticket } => {
+                let session = name(&session, &self.context.rules.redactor);
+                self.context.mailbox.answer(ticket, &self.batch.state.agent_name_of(&session));
+            }
             Message::NextBatch { ts, id, ticket } => {
                 let ts = self.stamp(ts);
                 let summary = self.next_batch(ts, id);
-                self.context.mailbox.answer(ticket, &summary);
+                self.context.mailbox.answer_with_summary(ticket, summary);
             }
             Message::Close { ts, reason } => {
                 self.is_closed = true;
@@ -154,7 +158,7 @@ impl Engine {
                 let ts = self.stamp(ts);
                 let summary = self.batch.finish(ts, reason);
                 self.context.mailbox.replace(summary.snapshot.clone());
-                self.context.mailbox.answer(CLOSE_TICKET, &summary);
+                self.context.mailbox.answer_with_summary(CLOSE_TICKET, summary);
             }
             #[cfg(test)]
             Message::Panic => panic!("on purpose"),
@@ -231,8 +235,7 @@ impl Engine {
             .extend(open.map(|(agent, session, baseline)| ((agent.into(), session.into()), baseline)));
         let summary = self.batch.finish(ts, EndReason::NextBatch);
         self.batch = Batch::open(Arc::clone(&self.context), id, ts);
-        self.background.cancel();
-        self.background = BackgroundTasks::start(&self.context, self.batch.id(), &self.to_engine);
+        self.background.start(self.batch.id());
         self.context.mailbox.switch_batch(summary.snapshot.clone(), self.batch.snapshot());
         summary
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Handle;
 use super::channel::Message;
+use super::mailbox::CLOSE_TICKET;
 use super::packet::{Packet, Slab};
 use crate::clock::now_ms;
 
@@ -34,7 +35,7 @@ fn a_panic_or_a_malformed_tape_costs_neither_the_engine_nor_the_log() {
 
     let pulled: Value = serde_json::from_str(&handle.context.mailbox.pull()).unwrap();
     assert_eq!(pulled["notes"][0]["value"]["code"], "engine_panic");
-    assert_eq!(pulled["notes"].as_array().unwrap().last().unwrap()["value"]["health"]["refusedEvents"], 1);
+    assert_eq!(handle.context.mailbox.take_summary(CLOSE_TICKET).unwrap().snapshot.health.refused_events, 1);
     let log = std::fs::read_to_string(folder.path().join(".squad/logs/batch.jsonl")).unwrap();
     let types = log
         .lines()

@@ -2,6 +2,7 @@
 //! off the JS thread through [`work`].
 
 pub mod bookmark;
+mod cache;
 pub mod cleanup;
 pub mod follow;
 pub mod parallel;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use napi::bindgen_prelude::{Function, Uint32Array};
@@ -15,6 +16,7 @@ use observe_model::snapshot::BatchState;
 use observe_render::{Surface, View, summary};
 use observe_sources::{copilot, masking};
 
+use super::parcel::Sent;
 use super::{bad_option, inside_cli, parse_json, parse_options, send, settings, threadsafe};
 use crate::clock::now_ms;
 use crate::engine::channel::Message;
@@ -144,7 +146,11 @@ impl Engine {
         let budget = inside_cli::users_settings(parse_json(&host)?).ok().and_then(|settings| settings.budget);
         let named: Vec<_> =
             budget.iter().flat_map(|budget| budget.agents.keys()).map(String::as_str).collect();
-        Ok(summary::cost_table(&self.handle.context.mailbox.latest().snapshot, &named, columns as usize))
+        Ok(summary::cost_table(
+            &self.handle.context.mailbox.latest().parcel.snapshot,
+            &named,
+            columns as usize,
+        ))
     }
 
     #[napi(catch_unwind)]
@@ -155,6 +161,11 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn flush(&self, ticket: u32) {
         self.handle.send(Message::Flush(ticket));
+    }
+
+    #[napi(catch_unwind)]
+    pub fn agent_of(&self, ticket: u32, session: String) {
+        self.handle.send(Message::AgentOf { session, ticket });
     }
 
     #[napi(catch_unwind)]
@@ -183,8 +194,15 @@ impl Engine {
     }
 
     #[napi(catch_unwind)]
-    pub fn snapshot(&self) -> String {
-        self.handle.context.mailbox.latest().json.clone()
+    pub fn snapshot(&self, env: Env) -> Result<Sent> {
+        Sent::new(env, Arc::clone(&self.handle.context.mailbox.latest().parcel))
+    }
+
+    /// The summary of the batch that the request with this ticket has ended. It is given once.
+    #[napi(catch_unwind)]
+    pub fn take_summary(&self, env: Env, ticket: u32) -> Result<Option<Sent>> {
+        let parcel = self.handle.context.mailbox.take_summary(ticket);
+        parcel.map(|parcel| Sent::new(env, Arc::new(parcel))).transpose()
     }
 
     /// `{ frames, isOver }` as JSON: a frame for each batch that ended, and the latest.
@@ -192,11 +210,13 @@ impl Engine {
     pub fn render(&self, surface: String) -> Result<String> {
         let surface: Surface = parse_options(&surface)?;
         let (ended, latest) = self.handle.context.mailbox.take_unshown(surface);
-        let is_over = latest.snapshot.state != BatchState::Live;
+        let is_over = latest.parcel.snapshot.state != BatchState::Live;
         let mut view = self.view.borrow_mut();
         let mut draw = |snapshot, is_last| Cow::Owned(view.frame(snapshot, None, surface, is_last));
         let mut frames: Vec<_> = ended.iter().map(|snapshot| draw(snapshot, true)).collect();
-        frames.push(latest.table_for(surface).map_or_else(|| draw(&latest.snapshot, is_over), Cow::Borrowed));
+        frames.push(
+            latest.table_for(surface).map_or_else(|| draw(&latest.parcel.snapshot, is_over), Cow::Borrowed),
+        );
         Ok(format!(r#"{{"frames":{},"isOver":{is_over}}}"#, to_json(&frames)))
     }
 }

@@ -83,7 +83,7 @@ pub fn report(options: String, host: String, bell: Function<(), ()>) -> Result<W
     let mut settings = cli::transcripts::settings(transcripts.first(), dir, host).map_err(bad_option)?;
     Work::start(&bell, move |outlet| {
         let (rules, folder) = (&Rules::new(&mut settings)?, &Folder::of(&settings));
-        let (report, _) = Coverage { folder, transcripts: &transcripts, rules }
+        let (report, _) = Coverage { folder, transcripts: &transcripts, settings: &settings, rules }
             .report(&question, &|_, _| outlet.check().is_ok())?;
         Ok(outlet.send("report", to_json(&report))?)
     })

@@ -5,6 +5,7 @@
 mod engine;
 mod inside_cli;
 mod jobs;
+mod parcel;
 mod replay;
 mod send;
 

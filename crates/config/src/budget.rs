@@ -91,7 +91,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub fn is_set(&self) -> bool {
+    fn is_set(&self) -> bool {
         self.usd.is_some() || self.tokens.is_some()
     }
 

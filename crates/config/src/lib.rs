@@ -37,7 +37,7 @@ use self::file::File;
 pub use self::options::{Capture, Options, Rate, RetentionOptions};
 use self::team::Team;
 
-pub const USERS_FILE: &str = "squad-observe.json";
+const USERS_FILE: &str = "squad-observe.json";
 pub const DEFAULT_SLOW_AFTER_MS: u64 = 30_000;
 pub const MAX_SLOW_AFTER_MS: u64 = 24 * 3_600_000;
 

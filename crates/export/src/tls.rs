@@ -3,26 +3,32 @@
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::verify_server_name;
+use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 pub fn trusting(named: &[CertificateDer<'static>], provider: CryptoProvider) -> Result<ClientConfig, Error> {
     let provider = Arc::new(provider);
     let system =
         rustls_platform_verifier::Verifier::new_with_extra_roots(named.to_vec(), Arc::clone(&provider))?;
-    let verifier = Arc::new(Verifier { system, named: named.to_vec() });
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(named.to_vec());
+    let of_named = WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build();
+    let of_named = of_named.map_err(|error| Error::General(error.to_string()))?;
+    let verifier = Arc::new(Verifier { system, of_named, named: named.to_vec() });
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
 }
 
-/// The system's checks, with one exception. `openssl req -x509` marks a self-signed certificate as a CA's, and rustls
-/// refuses a CA certificate from a server. Like Node, this accepts one if the user has named that very certificate.
+/// The named certificates are checked by rustls, so that they mean the same on every system. There is one exception.
+/// `openssl req -x509` marks a self-signed certificate as a CA's, and rustls refuses a CA certificate from a server.
+/// Like Node, this accepts one if the user has named that very certificate.
 #[derive(Debug)]
 struct Verifier {
     system: rustls_platform_verifier::Verifier,
+    of_named: Arc<WebPkiServerVerifier>,
     named: Vec<CertificateDer<'static>>,
 }
 
@@ -35,7 +41,7 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match self.system.verify_server_cert(presented, intermediates, name, ocsp, now) {
+        match self.of_named.verify_server_cert(presented, intermediates, name, ocsp, now) {
             // rustls raises this error, which has no public type, after checking the dates but before the host name.
             Err(error)
                 if self.named.contains(presented) && error.to_string().contains("CaUsedAsEndEntity") =>
@@ -43,7 +49,8 @@ impl ServerCertVerifier for Verifier {
                 verify_server_name(&ParsedCertificate::try_from(presented)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
-            verdict => verdict,
+            Err(_) => self.system.verify_server_cert(presented, intermediates, name, ocsp, now),
+            verified => verified,
         }
     }
 

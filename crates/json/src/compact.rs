@@ -1,12 +1,12 @@
-//! The fast path, for a compact line: one whole record, with no space outside its strings, and no escape or
-//! nesting outside its `data` and `observe`.
+//! The fast path, for a compact line: one whole record, with no space outside its strings, and no escape in the
+//! fields of its envelope.
 //!
-//! Whatever it accepts, [`Envelope::parse`] reads the same way. It may decline any line.
+//! Whatever it accepts, [`Envelope::parse_untimed`] reads the same way. It may decline any line.
 
 use std::borrow::Cow;
 
 use super::survey::{Survey, survey};
-use super::valid::object_end;
+use super::valid::{object_end, value_end};
 use crate::Envelope;
 use crate::escape::plain_run;
 
@@ -69,8 +69,12 @@ impl Layout {
                 break;
             }
         }
-        let timed = layout.ts.is_some() || layout.timestamp.start > 0;
-        (cursor.at + 1 == line.len() && layout.type_name.start > 0 && timed).then_some(layout)
+        (cursor.at + 1 == line.len() && layout.type_name.start > 0).then_some(layout)
+    }
+
+    #[inline]
+    pub fn has_time(&self) -> bool {
+        self.ts.is_some() || self.timestamp.start > 0
     }
 
     /// # Safety
@@ -96,6 +100,15 @@ impl Layout {
     }
 }
 
+impl<'a> Envelope<'a> {
+    /// As [`Self::parse_untimed`], for a line whose payload is known to be valid and to be its last field.
+    pub fn of_sound_line(text: &'a str) -> Option<Self> {
+        let layout = Layout::read(text.as_bytes(), |_| false);
+        // SAFETY: the layout was just read from this line.
+        layout.map(|layout| unsafe { layout.envelope(text.as_bytes()) }).or_else(|| Self::parse_untimed(text))
+    }
+}
+
 /// Whether the payload of a type must be validated.
 pub type Reads = fn(&str) -> bool;
 
@@ -104,24 +117,24 @@ fn member(cursor: &mut Cursor<'_>, layout: &mut Layout, reads: Reads) -> Option<
     match cursor.ahead().first_chunk()? {
         br#""ts""# => layout.ts = Some(cursor.past(br#""ts":"#)?.integer()?),
         br#""age"# if cursor.eat(br#""agent":""#) => layout.agent = cursor.string()?,
-        br#""age"# => layout.agent_id = cursor.past(br#""agentId":""#)?.string()?,
-        br#""ses"# => layout.session = cursor.past(br#""session":""#)?.string()?,
-        br#""typ"# => layout.type_name = cursor.past(br#""type":""#)?.string()?,
+        br#""age"# if cursor.eat(br#""agentId":""#) => layout.agent_id = cursor.string()?,
+        br#""ses"# if cursor.eat(br#""session":""#) => layout.session = cursor.string()?,
+        br#""typ"# if cursor.eat(br#""type":""#) => layout.type_name = cursor.string()?,
         br#""id""# => layout.id = cursor.past(br#""id":""#)?.string()?,
-        br#""tim"# => layout.timestamp = cursor.past(br#""timestamp":""#)?.string()?,
-        br#""obs"# => layout.observe = cursor.past(br#""observe":"#)?.object()?,
-        br#""dat"# => {
-            cursor.past(br#""data":"#)?;
+        br#""tim"# if cursor.eat(br#""timestamp":""#) => layout.timestamp = cursor.string()?,
+        br#""obs"# if cursor.eat(br#""observe":"#) => layout.observe = cursor.object()?,
+        br#""dat"# if cursor.eat(br#""data":"#) => {
             layout.data = if may_skim(cursor, layout, reads) { cursor.rest() } else { cursor.object()? };
         }
-        // The first four bytes rule out every key that is read.
         _ => {
-            cursor.past(b"\"")?.string()?;
-            if cursor.past(b":")?.eat(b"\"") {
-                cursor.string()?;
-            } else if !(cursor.eat(b"null") || cursor.eat(b"true") || cursor.eat(b"false")) {
+            let Span { start, end } = cursor.past(b"\"")?.string()?;
+            let key = &cursor.text.as_bytes()[start as usize..end as usize];
+            // A field of the envelope gets here if its value is no string. It must then undo any earlier one.
+            if matches!(key, b"agent" | b"agentId" | b"session" | b"type" | b"timestamp") {
                 return None;
             }
+            cursor.past(b":")?;
+            cursor.at = value_end(cursor.text.as_bytes(), cursor.at)?;
         }
     }
     Some(())
@@ -210,8 +223,8 @@ mod tests {
     use super::*;
 
     const LINE: &str = concat!(
-        r#"\{"ts":[1-9][0-9]{0,12},"type":"[a-z.é]{1,9}""#,
-        r#"(,"(agent|agentId|session|id|timestamp|type|tim|other)":("[a-z{}é\\]{0,40}"|null|true|7|\[\]))*"#,
+        r#"\{("ts":[1-9][0-9]{0,12},)?"type":"[a-z.é]{1,9}""#,
+        r#"(,"(agent|agentId|session|id|timestamp|type|tim|sessionId|other)":("[a-z{}é\\]{0,40}"|null|true|7|\[(\{"id":1\})?\]))*"#,
         r#"(,"(data|observe)":\{("[a-z]{0,3}":("([a-z{}:,]|\\[n"\\]){0,70}"|-?[0-9]\.5|\{\}|\[null\]))?\}){0,2}\}"#,
     );
 
@@ -231,14 +244,14 @@ mod tests {
             if let Some(layout) = Layout::read(&line, |_| true) {
                 // SAFETY: the layout was just read from this line.
                 let envelope = unsafe { layout.envelope(&line) };
-                prop_assert_eq!(Some(envelope), Envelope::parse(str::from_utf8(&line)?));
+                prop_assert_eq!(Some(envelope), Envelope::parse_untimed(str::from_utf8(&line)?));
             }
         }
     }
 
     #[test]
-    fn other_keys_with_simple_values_are_passed_over() {
-        let line = br#"{"type":"x","data":{"a":1},"timestamp":"t","parent":null,"flag":true,"name":"n"}"#;
+    fn other_keys_are_passed_over() {
+        let line = br#"{"type":"x","data":{"a":1},"timestamp":"t","parent":null,"sessionId":"s\n","list":[{"n":1}]}"#;
         assert!(Layout::read(line, |_| true).is_some());
     }
 }

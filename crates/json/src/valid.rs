@@ -7,10 +7,14 @@ use crate::escape::plain_run;
 
 /// The offset after the valid JSON object that opens at `start`. `json` must hold no control byte.
 pub fn object_end(json: &[u8], start: usize) -> Option<usize> {
+    word_end(json, start, *b"{").and_then(|_| value_end(json, start))
+}
+
+/// The same for a value of any type.
+pub fn value_end(json: &[u8], start: usize) -> Option<usize> {
     let mut at = start;
     // A bit for each open bracket, set for a brace, below one that marks the top.
     let mut open = 1_u128;
-    json.get(at).filter(|&&byte| byte == b'{')?;
     loop {
         if open > 1 && open & 1 == 1 {
             at = key_end(json, at)?;

@@ -81,7 +81,7 @@ impl Alert {
             });
         let budgets = snapshot.budgets.iter().filter(|row| row.level == BudgetLevel::Exceeded);
         let budgets = budgets.map(|row| new(AlertCause::Budget, row.agent_name.clone()));
-        snapshot.agents.iter().filter_map(of_row).chain(loops).chain(budgets).collect()
+        snapshot.agent_rows().filter_map(of_row).chain(loops).chain(budgets).collect()
     }
 
     /// Whether `other` is the same trouble, seen at another moment.

@@ -14,6 +14,7 @@
 pub mod alert;
 pub mod budget;
 pub mod build;
+pub mod by_model;
 pub mod clue;
 pub mod emission;
 pub mod extension;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::by_model::ByModel;
 use crate::usage::{Money, PriceSource, Tally};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ts_rs::TS)]
@@ -32,7 +33,8 @@ pub struct Metrics {
     pub sdk_cost: Option<f64>,
     /// The share of input tokens that were read from the cache.
     pub cache_hit_rate: Option<f64>,
-    pub model_breakdown: BTreeMap<String, ModelMetrics>,
+    #[ts(as = "BTreeMap<String, ModelMetrics>")]
+    pub model_breakdown: ByModel<ModelMetrics>,
 }
 
 /// `mixed` is part billed and part estimated. `partial` leaves out calls that have no price, so it is a lower bound.
@@ -70,7 +72,7 @@ impl Metrics {
             sdk_cost: total.sdk_cost.map(|billionths| billionths as f64 / 1e9),
             cache_hit_rate: (tokens.input > 0)
                 .then(|| (tokens.cache_read as f64 / tokens.input as f64).min(1.0)),
-            model_breakdown: BTreeMap::new(),
+            model_breakdown: ByModel::default(),
         }
     }
 }

@@ -34,7 +34,7 @@ pub struct Stop {
 }
 
 /// An agent, or a sub-agent within its session.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
 pub struct Who {
     /// The name of the session's own agent.
     pub agent: String,

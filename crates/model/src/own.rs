@@ -177,7 +177,7 @@ impl Default for Header {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Subagent {
     pub id: String,
     pub name: String,

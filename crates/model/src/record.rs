@@ -411,8 +411,8 @@ impl Shutdown {
         fn sum<T>(a: Option<T>, b: Option<T>, add: impl Fn(T, T) -> T) -> Option<T> {
             a.into_iter().chain(b).reduce(add)
         }
-        for (model, counted) in earlier.totals.iter().flatten() {
-            let total = self.totals.get_or_insert_default().entry(model.clone()).or_default();
+        for (model, counted) in earlier.totals.iter().flat_map(Totals::iter) {
+            let total = self.totals.get_or_insert_default().entry(model);
             *total = total.zip(*counted, u64::saturating_add);
         }
         self.billed = sum(self.billed, earlier.billed, Money::plus);

@@ -144,7 +144,7 @@ impl Finding {
 }
 
 /// The input tokens, by what they were. The parts add up to all of the input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ts_rs::TS)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize, ts_rs::TS)]
 #[serde(rename_all = "camelCase")]
 pub struct InputSplit {
     pub system_prompt: u64,

@@ -1,14 +1,17 @@
 //! The state as users get it: plain JSON, the same shape live and in a summary.
 //!
-//! These are public and stored. The TypeScript types are written from them, comments included.
+//! These are public and stored. The TypeScript types are written from them, comments included. A snapshot shares
+//! its unchanged rows with the one before it, since most rows of a long batch are those of finished sessions.
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::budget::BudgetRow;
 use super::build::BuildSnapshot;
+use super::by_model::ByModel;
 use super::extension::Extensions;
 use super::metrics::{CostSource, Metrics};
 use super::validation::Validation;
@@ -32,8 +35,8 @@ pub struct Snapshot {
     /// and has spent in that time.
     pub recent_cost_per_minute: Option<f64>,
     /// Each session's agent, followed by its sub-agents. A row holds its own usage only, so the rows sum to `totals`.
-    pub agents: Vec<AgentRow>,
-    pub sessions: Vec<SessionRow>,
+    pub agents: Vec<Arc<AgentRow>>,
+    pub sessions: Vec<Arc<SessionRow>>,
     pub interrupted_sessions: Vec<InterruptedSession>,
     /// In the order raised. Past 200, the oldest that have cleared are dropped.
     pub diagnostics: Vec<Diagnostic>,
@@ -51,6 +54,12 @@ pub struct Snapshot {
     #[ts(optional)]
     pub build: Option<BuildSnapshot>,
     pub health: Health,
+}
+
+impl Snapshot {
+    pub fn agent_rows(&self) -> impl DoubleEndedIterator<Item = &AgentRow> + Clone {
+        self.agents.iter().map(Arc::as_ref)
+    }
 }
 
 /// A snapshot of a whole log, with where it is kept.
@@ -237,7 +246,8 @@ pub struct ShutdownRow {
     pub total_premium_requests: Option<f64>,
     pub total_api_duration_ms: Option<u64>,
     pub billed_credits: Option<f64>,
-    pub model_metrics: BTreeMap<String, ShutdownModel>,
+    #[ts(as = "BTreeMap<String, ShutdownModel>")]
+    pub model_metrics: ByModel<ShutdownModel>,
     pub code_changes: Option<CodeChanges>,
 }
 

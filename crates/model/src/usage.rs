@@ -1,8 +1,8 @@
 //! Tokens and money, in integers.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
+
+use crate::by_model::ByModel;
 
 /// An amount of money in billionths of an AI credit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -298,4 +298,4 @@ impl Counted {
 }
 
 /// A session's cumulative counts, by model.
-pub type Totals = BTreeMap<String, Counted>;
+pub type Totals = ByModel<Counted>;

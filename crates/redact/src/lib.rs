@@ -76,14 +76,17 @@ pub struct Redactor {
     /// Whether [`Self::name`] ignores the user's patterns. See [`Self::sparing_names`].
     spares_names: bool,
     fixed_words: Arc<[(&'static str, &'static str)]>,
+    fingerprint: u64,
 }
 
 impl Redactor {
     /// `patterns` are the user's regexes. `env` is the process's variables: the values of the
     /// secret-looking ones are masked wherever they appear.
     pub fn new(patterns: &[String], env: impl IntoIterator<Item = (String, String)>) -> Result<Self, String> {
+        let secrets = environment::secrets(env);
+        let fingerprint = xxhash_rust::xxh3::xxh3_64(format!("{:?}", (patterns, &secrets)).as_bytes());
         let patterns = patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
-        let known = environment::secrets(env).into_iter().map(|secret| (secret, Rule::Known));
+        let known = secrets.into_iter().map(|secret| (secret, Rule::Known));
         let built_in = rules::built_in().map(|(literal, rule)| (literal.to_owned(), rule));
         Ok(Self {
             anchors: Arc::new(Anchors::new(built_in.chain(known))),
@@ -91,7 +94,13 @@ impl Redactor {
             salt: Salt::default(),
             spares_names: false,
             fixed_words: Arc::default(),
+            fingerprint,
         })
+    }
+
+    /// A hash of the patterns and the secrets that it was made with. Two redactors that share it mask the same.
+    pub fn fingerprint(&self) -> u64 {
+        self.fingerprint
     }
 
     /// The first offset at or after `from` that may be part of a secret.

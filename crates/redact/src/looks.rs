@@ -47,7 +47,7 @@ const USUAL_PAIRS: [u32; 26] = {
 };
 
 /// Whether words often hold these two letters in this order, in any case.
-pub fn is_usual_pair(first: u8, second: u8) -> bool {
+fn is_usual_pair(first: u8, second: u8) -> bool {
     USUAL_PAIRS[usize::from(first % 32) - 1] & (1 << (second % 32)) != 0
 }
 

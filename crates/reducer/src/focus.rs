@@ -1,6 +1,7 @@
 //! One agent or team member with its sub-agents, as `--agent` names it: in any letter case, over all its spawns.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use observe_model::inference::{MAIN, Roster};
 use observe_model::record::Record;
@@ -79,19 +80,19 @@ impl Focus {
     }
 
     /// The rows of the named agent and its sub-agents, with the named agent at depth 0.
-    fn rows(&self, all: Vec<AgentRow>) -> Vec<AgentRow> {
+    fn rows(&self, all: Vec<Arc<AgentRow>>) -> Vec<Arc<AgentRow>> {
         let mut root_depth = None;
-        let take = |row: AgentRow| {
+        let take = |row: Arc<AgentRow>| {
             root_depth.take_if(|depth| row.depth <= *depth);
             root_depth = root_depth.or(self.is(&row.agent_name).then_some(row.depth));
-            Some(AgentRow { depth: row.depth - root_depth?, ..row })
+            Some(Arc::new(AgentRow { depth: row.depth - root_depth?, ..Arc::unwrap_or_clone(row) }))
         };
         all.into_iter().filter_map(take).collect()
     }
 
     /// Fails if nobody in the snapshot has the name.
     pub fn check(&self, whole: &Snapshot) -> Result<(), String> {
-        let names = whole.agents.iter().filter(|row| row.is_agent()).map(|row| row.agent_name.as_str());
+        let names = whole.agent_rows().filter(|row| row.is_agent()).map(|row| row.agent_name.as_str());
         if names.clone().any(|name| self.is(name)) {
             return Ok(());
         }

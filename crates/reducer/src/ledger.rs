@@ -1,13 +1,12 @@
 //! The usage of one agent, session or batch, by model.
 
-use std::collections::BTreeMap;
-
+use observe_model::by_model::ByModel;
 use observe_model::metrics::{Metrics, ModelMetrics};
 use observe_model::usage::{Charge, Tally};
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
-    models: BTreeMap<String, Tally>,
+    models: ByModel<Tally>,
     /// Whether more was spent than any model's tally holds.
     pub is_lower_bound: bool,
     /// Whether more was spent, and the runtime's next totals will say how much.
@@ -19,10 +18,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn add(&mut self, model: &str, tally: &Tally) {
-        match self.models.get_mut(model) {
-            Some(sum) => sum.add(tally),
-            None => drop(self.models.insert(model.to_owned(), *tally)),
-        }
+        self.models.entry(model).add(tally);
     }
 
     pub fn with<'a>(&self, charges: impl IntoIterator<Item = &'a Charge>) -> Self {
@@ -39,7 +35,7 @@ impl Ledger {
         self.lost_lines = self.lost_lines.max(other.lost_lines);
     }
 
-    pub fn by_model(&self) -> &BTreeMap<String, Tally> {
+    pub fn by_model(&self) -> &ByModel<Tally> {
         &self.models
     }
 
@@ -78,11 +74,7 @@ impl Ledger {
 
     pub fn metrics(&self) -> Metrics {
         Metrics {
-            model_breakdown: self
-                .models
-                .iter()
-                .map(|(model, tally)| (model.clone(), ModelMetrics::of(&self.marked(*tally))))
-                .collect(),
+            model_breakdown: self.models.map(|tally| ModelMetrics::of(&self.marked(*tally))),
             ..Metrics::of(&self.total())
         }
     }

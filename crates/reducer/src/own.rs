@@ -161,7 +161,7 @@ impl State {
             for (index, agent) in session.agents.iter().enumerate() {
                 let Who { agent: name, session, subagent } = &**agent.who();
                 for (model, tally) in
-                    agent.ledger.with(provisional.get(&index).into_iter().flatten()).by_model()
+                    agent.ledger.with(provisional.get(&index).into_iter().flatten()).by_model().iter()
                 {
                     let is_lower_bound = tally.is_lower_bound || (is_lower_bound && index == MAIN);
                     let charge = Charge::new(model, Tally { is_lower_bound, ..*tally });

@@ -91,7 +91,7 @@ impl Validator {
             self.doubt = Some(CUT_SHORT);
         }
         if !resumed {
-            (self.base, self.base_credits, self.doubt) = (Totals::new(), None, None);
+            (self.base, self.base_credits, self.doubt) = (Totals::default(), None, None);
         } else if !self.has_past {
             self.doubt = Some(UNKNOWN_PAST);
         }
@@ -125,16 +125,14 @@ impl Validator {
         if charge.compaction || charge.aside {
             self.aside_credits = self.aside_credits.plus(charge.tally.billed().unwrap_or_default());
             if charge.aside {
-                let sum = self.aside.entry(charge.model.clone()).or_default();
+                let sum = self.aside.entry(&charge.model);
                 *sum = sum.zip(counted, u64::saturating_add);
             }
             return;
         }
         self.leg_sum.add(&charge.tally);
-        match self.leg.get_mut(&charge.model) {
-            Some(sum) => *sum = sum.zip(counted, u64::saturating_add),
-            None => drop(self.leg.insert(charge.model.clone(), counted)),
-        }
+        let sum = self.leg.entry(&charge.model);
+        *sum = sum.zip(counted, u64::saturating_add);
         if charge.tally.calls_without_usage > 0 {
             self.caveat = self.caveat.or(Some(WITHHELD));
             self.doubt = self.doubt.or(Some(WITHHELD));

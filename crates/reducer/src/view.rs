@@ -1,12 +1,13 @@
 //! From the state to its snapshot.
 
+use std::sync::Arc;
+
 use observe_model::metrics::Metrics;
 use observe_model::own::Losses;
 use observe_model::snapshot::{BatchState, Health, PromptRow, Snapshot};
 
 use super::State;
 use super::rate::MIN_RATE_MS;
-use super::session::Session;
 
 const COSTLIEST_PROMPTS: usize = 5;
 
@@ -18,19 +19,27 @@ impl State {
 
     /// `unlogged` are the losses of the present run, which reach the log only with its last record.
     pub fn snapshot(&self, unlogged: Losses) -> Snapshot {
-        let mut agents = Vec::with_capacity(self.sessions.len());
+        self.snapshot_after(&Snapshot::default(), unlogged)
+    }
+
+    /// The same, made with the rows of an `earlier` snapshot that are still true.
+    pub fn snapshot_after(&self, earlier: &Snapshot, unlogged: Losses) -> Snapshot {
+        let (mut agents, mut sessions, mut rows) = (Vec::new(), Vec::new(), Vec::new());
         let mut costliest_prompts = self.costliest_prompts.clone();
-        for session in &self.sessions {
-            let first = agents.len();
-            session.agent_rows(self.clock.now, &mut agents);
-            self.explain_aborts(session, &mut agents[first..]);
+        let mut earlier_agents = earlier.agents.chunk_by(|_, row| row.depth > 0);
+        for (index, session) in self.sessions.iter().enumerate() {
+            session.agent_rows(self.clock.now, &mut rows);
+            self.explain_aborts(session, &mut rows);
+            let mut earlier_rows = earlier_agents.next().into_iter().flatten();
+            agents.extend(rows.drain(..).map(|row| shared(row, earlier_rows.next())));
+            sessions.push(shared(session.row(), earlier.sessions.get(index)));
             rank_prompts(&mut costliest_prompts, session.prompt_row());
         }
         let failures = self
             .sessions
             .iter()
             .flat_map(|session| &session.agents)
-            .filter_map(|agent| agent.failure.as_ref());
+            .filter_map(|agent| agent.failure.as_deref());
         let (totals, elapsed_ms) = (self.ledger_so_far().metrics(), self.clock.elapsed_ms());
         let losses = self.losses.zip(unlogged, u64::saturating_add);
         Snapshot {
@@ -44,7 +53,7 @@ impl State {
             build: self.build.snapshot(self.batch_state, &totals, self.clock.now),
             totals,
             agents,
-            sessions: self.sessions.iter().map(Session::row).collect(),
+            sessions,
             interrupted_sessions: self.interrupted_sessions(),
             diagnostics: self.diagnostics.raised.clone(),
             // Agents that were cut off together share a time; the innermost says most about what was pending.
@@ -66,6 +75,10 @@ impl State {
             },
         }
     }
+}
+
+fn shared<Row: PartialEq>(row: Row, earlier: Option<&Arc<Row>>) -> Arc<Row> {
+    earlier.filter(|earlier| ***earlier == row).map_or_else(|| Arc::new(row), Arc::clone)
 }
 
 pub fn cost_per_minute(totals: &Metrics, elapsed_ms: u64) -> Option<f64> {

@@ -1,6 +1,7 @@
 //! The agents' rows of the live table: chooses the columns that fit the width, and the agents that fit the height.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use observe_model::snapshot::{AgentRow, BatchState, ContextUse, Snapshot, Status};
 use observe_model::text::count;
@@ -122,8 +123,9 @@ pub fn lines(snapshot: &Snapshot, width: usize, room: usize) -> Vec<Line> {
     let agents = &snapshot.agents;
     let has_remark = room > 1 && agents.len() > room;
     let is_shown = choose(agents, room - usize::from(has_remark));
-    let rows =
-        |shown: bool| agents.iter().zip(&is_shown).filter(move |(_, is)| **is == shown).map(|(row, _)| row);
+    let rows = |shown: bool| {
+        snapshot.agent_rows().zip(&is_shown).filter(move |(_, is)| **is == shown).map(|(row, _)| row)
+    };
 
     let mut lines = laid_out(snapshot, rows(true), width);
     if has_remark {
@@ -147,7 +149,7 @@ pub fn laid_out<'a>(
 }
 
 /// Whether to show each row. The most urgent are chosen first, then the latest, each together with its parents.
-fn choose(agents: &[AgentRow], mut room: usize) -> Vec<bool> {
+fn choose(agents: &[Arc<AgentRow>], mut room: usize) -> Vec<bool> {
     let mut parents = Vec::with_capacity(agents.len());
     let mut lineage: Vec<usize> = Vec::new();
     for (index, row) in agents.iter().enumerate() {

@@ -36,7 +36,7 @@ impl Changes {
     /// Each line begins with the batch's elapsed time. The last lines are the totals.
     pub fn lines(&mut self, snapshot: &Snapshot, is_last: bool) -> Vec<Line> {
         let mut lines = Vec::new();
-        snapshot.agents.iter().for_each(|row| self.agent(snapshot, row, &mut lines));
+        snapshot.agent_rows().for_each(|row| self.agent(snapshot, row, &mut lines));
         lines.extend(snapshot.build.iter().flat_map(|build| self.build.lines(build)));
         for diagnostic in &snapshot.diagnostics {
             let (was_cleared, is_cleared) =

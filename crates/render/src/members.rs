@@ -1,6 +1,8 @@
 //! Groups the agents' rows by name. A *member* is all the rows of one name, such as a sub-agent spawned three times.
 //! Letter case makes no difference.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use observe_model::metrics::Metrics;
 use observe_model::snapshot::AgentRow;
@@ -15,7 +17,7 @@ pub struct Member<'a> {
 
 impl<'a> Member<'a> {
     /// In the order in which they first appear.
-    pub fn all(agents: &'a [AgentRow]) -> Vec<Self> {
+    pub fn all(agents: &'a [Arc<AgentRow>]) -> Vec<Self> {
         let mut members: Vec<Self> = Vec::new();
         let mut places = HashMap::default();
         for row in agents {

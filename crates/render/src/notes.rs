@@ -49,7 +49,7 @@ fn notes(snapshot: &Snapshot) -> Vec<Line> {
         snapshot.sessions.iter().filter(|row| row.shutdown.is_some()).map(|row| &row.session_id).collect();
     let can_go_on =
         |row: &&AgentRow| row.busy_ms.is_some() || (row.depth == 0 && !ended.contains(&row.session_id));
-    let contexts = snapshot.agents.iter().filter(can_go_on).filter_map(|row| {
+    let contexts = snapshot.agent_rows().filter(can_go_on).filter_map(|row| {
         let context = row.context.filter(ContextUse::is_nearly_full)?;
         Some(warning(format!("{} is nearly full: ", full_name(row))).then(&gauge(context)))
     });
@@ -60,7 +60,7 @@ fn notes(snapshot: &Snapshot) -> Vec<Line> {
     });
     let warnings =
         snapshot.warnings.iter().rev().filter(|given| !SHOWN_FROM_STATE.contains(&given.code.as_str()));
-    let compactions = snapshot.agents.iter().filter_map(|row| Some((row, row.compactions.last()?)));
+    let compactions = snapshot.agent_rows().filter_map(|row| Some((row, row.compactions.last()?)));
 
     (snapshot.budgets.iter().filter_map(budget))
         .chain(held_up.into_iter().map(aged))
@@ -95,7 +95,7 @@ pub fn diagnostic(diagnostic: &Diagnostic) -> Line {
 
 /// A diagnostic's sentence gives times as of when it was raised, so an old one says how old it is.
 fn age(diagnostic: &Diagnostic, snapshot: &Snapshot) -> Option<String> {
-    let rows = snapshot.agents.iter().filter(|row| row.session_id == diagnostic.session_id);
+    let rows = snapshot.agent_rows().filter(|row| row.session_id == diagnostic.session_id);
     let age = rows.filter_map(|row| row.busy_ms).max()?.checked_sub(diagnostic.elapsed_ms)?;
     (age >= 5000 && diagnostic.cause != Cause::Loop).then(|| format!(" (as of {} ago)", seconds(age)))
 }

@@ -1,4 +1,6 @@
 use observe_config::budget::BudgetAction;
+use std::sync::Arc;
+
 use observe_model::budget::{BudgetLevel, BudgetRow, BudgetUnit};
 use observe_model::metrics::{CostSource, Metrics};
 use observe_model::own::Warning;
@@ -104,7 +106,7 @@ fn batch(agents: Vec<AgentRow>) -> Snapshot {
         totals: billed(222_600),
         cost_per_minute: Some(0.2),
         recent_cost_per_minute: Some(0.4023),
-        agents,
+        agents: agents.into_iter().map(Arc::new).collect(),
         ..Snapshot::default()
     }
 }
@@ -121,7 +123,7 @@ fn troubled_team() -> Snapshot {
         agent("Hockney", Status::Completed, None, 4_140),
         agent("Scribe", Status::Waiting, None, 0),
     ]);
-    snapshot.agents[0].compactions.push(CompactionRow {
+    Arc::make_mut(&mut snapshot.agents[0]).compactions.push(CompactionRow {
         ts: 5,
         success: true,
         automatic: true,
@@ -192,7 +194,8 @@ fn unattributed_usage_is_not_counted_among_the_completed_agents_left_out() {
 fn unknown_usage_and_cost_are_not_shown_as_zero() {
     let mut snapshot = batch(vec![agent("Ash", Status::Completed, None, 0)]);
     snapshot.totals = Metrics { api_calls: 2, calls_without_usage: 2, ..Metrics::default() };
-    (snapshot.agents[0].metrics, snapshot.recent_cost_per_minute) = (snapshot.totals.clone(), None);
+    (Arc::make_mut(&mut snapshot.agents[0]).metrics, snapshot.recent_cost_per_minute) =
+        (snapshot.totals.clone(), None);
     let table = shown(&snapshot, 100, 30);
     assert!(table.contains("cost tracking unavailable") && !table.contains(['0', '$']), "{table}");
 }
@@ -205,7 +208,8 @@ fn without_a_terminal_each_change_is_told_once() {
     let first = tell(&snapshot, false);
     snapshot.elapsed_ms += 5000;
     assert_eq!(tell(&snapshot, false), [""; 0]);
-    (snapshot.agents[2].status, snapshot.agents[2].activity) = (Status::Aborted, None);
+    let stopped = Arc::make_mut(&mut snapshot.agents[2]);
+    (stopped.status, stopped.activity) = (Status::Aborted, None);
     snapshot.diagnostics[0].cleared_at = Some(1);
     insta::assert_snapshot!("changes", [first, tell(&snapshot, true)].concat().join("\n"));
 }
@@ -225,7 +229,7 @@ fn step(row: &AgentRow, kind: StepKind, offset_ms: u64, duration_ms: u64) -> Ste
 #[test]
 fn a_lane_shows_what_held_its_agent_up_where_steps_overlap() {
     let mut snapshot = batch(vec![agent("Ripley", Status::Completed, None, 1000)]);
-    snapshot.agents[0].time = TimeSplit {
+    Arc::make_mut(&mut snapshot.agents[0]).time = TimeSplit {
         model_ms: 20_000,
         tools_ms: 10_001,
         people_ms: 30_000,
@@ -332,7 +336,7 @@ proptest! {
         columns in 0..250_usize,
     ) {
         let snapshot = Snapshot { elapsed_ms: times[0], ..batch };
-        let steps: Vec<_> = snapshot.agents.iter().map(|row| step(row, StepKind::Tool, times[1], times[2])).collect();
+        let steps: Vec<_> = snapshot.agent_rows().map(|row| step(row, StepKind::Tool, times[1], times[2])).collect();
         let lines = timeline::waterfall(&snapshot, &steps, columns);
         prop_assert!(lines.iter().all(|line| line.width() <= columns));
         for line in lines.into_iter().chain(steps.iter().map(timeline::step_line)) {

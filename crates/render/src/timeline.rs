@@ -42,7 +42,7 @@ pub fn waterfall(snapshot: &Snapshot, steps: &[Step], width: usize) -> Vec<Line>
         lines.push(Line::dim("No steps").fit(width));
         return lines;
     }
-    let rows = || snapshot.agents.iter().filter(|row| row.is_agent());
+    let rows = || snapshot.agent_rows().filter(|row| row.is_agent());
     let label =
         |row: &AgentRow| Line::plain(format!("{} ", status::look(row.status).0)).then(&agents::name(row));
     let label_width = rows().map(|row| label(row).width()).max().unwrap_or(0).min(width / 3) + 2;
@@ -156,7 +156,7 @@ fn sums(snapshot: &Snapshot, width: usize) -> Vec<Line> {
         StepKind::Compaction => time.compaction_ms,
         StepKind::Subagent => time.subagents_ms,
     };
-    let rows = || snapshot.agents.iter().filter(|row| row.is_agent());
+    let rows = || snapshot.agent_rows().filter(|row| row.is_agent());
     let kinds: Vec<_> =
         KINDS.into_iter().filter(|&kind| rows().any(|row| spent(&row.time, kind) > 0)).collect();
     let columns = [Column::text("Agent").shrinks_to(8)]

@@ -1,20 +1,39 @@
 //! Quick looks at a runtime's files and processes, for what must be known before a transcript is read.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
+
+use memchr::memmem::Finder;
+
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// What can't be read is passed over here, and reported when the file is read for its figures.
 pub fn each_raw_line(log: &Path, mut take: impl FnMut(&[u8]) -> ControlFlow<()>) {
     let Ok(file) = File::open(log) else { return };
-    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, file), Vec::new());
+    let (mut reader, mut line) = (BufReader::with_capacity(BLOCK_BYTES, file), Vec::new());
     while reader.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
         if take(&line).is_break() {
             return;
         }
         line.clear();
     }
+}
+
+/// Whether the file has these bytes anywhere. It is several times as quick as a look at each line.
+pub fn holds(log: &Path, wanted: &[u8]) -> bool {
+    let Ok(mut file) = File::open(log) else { return false };
+    let (finder, mut block, mut kept) = (Finder::new(wanted), vec![0; BLOCK_BYTES], 0);
+    while let Ok(count @ 1..) = file.read(&mut block[kept..]) {
+        let filled = kept + count;
+        if finder.find(&block[..filled]).is_some() {
+            return true;
+        }
+        kept = filled.min(wanted.len() - 1);
+        block.copy_within(filled - kept..filled, 0);
+    }
+    false
 }
 
 pub fn each_line(log: &Path, mut take: impl FnMut(&str) -> ControlFlow<()>) {
@@ -52,4 +71,18 @@ pub fn is_alive(pid: u32) -> bool {
     let process = unsafe { OwnedHandle::from_raw_handle(process) };
     // SAFETY: the handle is open, with the right to wait.
     unsafe { WaitForSingleObject(process.as_raw_handle(), 0) == WAIT_TIMEOUT }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_is_found_wherever_a_block_ends() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for before in BLOCK_BYTES - 5..=BLOCK_BYTES {
+            std::fs::write(&file, " ".repeat(before) + "fork").unwrap();
+            assert_eq!([holds(file.path(), b"fork"), holds(file.path(), b"form")], [true, false]);
+        }
+    }
 }

@@ -111,8 +111,10 @@ impl Interpreter {
         let (ts, (agent, session)) = (self.latest.0, self.decoders[self.latest.1].1.speaker());
         let mut text = Vec::new();
         own.write_line(ts, agent, session, &mut text);
-        let line =
-            str::from_utf8(text.trim_ascii_end()).ok().and_then(Envelope::parse).expect("a line of ours");
+        let line = str::from_utf8(text.trim_ascii_end())
+            .ok()
+            .and_then(Envelope::of_sound_line)
+            .expect("a line of ours");
         take(&[Record { type_name: &line.type_name, ..Record::of_own(own, ts, 0, agent, session) }], &line)
     }
 

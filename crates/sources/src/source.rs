@@ -160,6 +160,11 @@ pub trait Files: Sync {
         Box::new(|_| None)
     }
 
+    /// The files that those surroundings are read from, other than transcripts.
+    fn shared_files(&self, _sessions: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Whether this is a row of its transcripts that needs its [`Translator`]. Such a row may have no time.
     fn is_row(&self, _line: &Envelope) -> bool {
         false
@@ -174,11 +179,19 @@ pub trait Files: Sync {
     fn companions(&self, _log: &Path) -> Vec<PathBuf> {
         Vec::new()
     }
+
+    /// The companions, and any other file of the session's own that is read with its transcript.
+    fn own_files(&self, log: &Path) -> Vec<PathBuf> {
+        self.companions(log)
+    }
 }
 
 /// For a runtime whose transcripts are not shaped like a log: it turns each row into any number of lines.
 pub trait Translator: Send {
     fn translate(&mut self, row: &Envelope, out: &mut VecDeque<Translated>);
+
+    /// Whether the lines so far rest on another session's transcript, as those of a fork do.
+    fn has_read_relatives(&self) -> bool;
 }
 
 pub struct Translated {
@@ -199,6 +212,12 @@ pub trait Surroundings: Send {
 
     /// Whether the note is about a file that is there. A copy of a session may well come without the others.
     fn is_unreadable(&self) -> bool;
+
+    /// A hash of all that they add, other sessions' transcripts aside. It needs [`Files::surroundings_of_many`].
+    fn fingerprint(&self) -> u64;
+
+    /// Whether the news so far rest on another session's transcript, as those of a fork do.
+    fn has_read_relatives(&self) -> bool;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,14 +1,14 @@
 //! What each agent usually spends, from the latest summaries in the folder.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use observe_model::metrics::CostSource;
 use observe_model::record::{Median, Medians};
 use observe_model::usage::Money;
 
 use super::batch_id::BatchId;
-use super::folder::Folder;
+use super::folder::{BatchFiles, Folder};
 use super::summary_file::SummaryFile;
 
 const MAX_SUMMARIES: usize = 20;
@@ -18,12 +18,30 @@ const MAX_AGENTS: usize = 200;
 /// An agent's tokens in one batch, and its cost if all of it is known.
 type Spend = (u64, Option<Money>);
 
-pub fn medians(folder: &Folder, except: &BatchId) -> Medians {
-    let batches = folder.batches().unwrap_or_default();
-    let summaries =
-        batches.iter().filter(|batch| batch.id != *except).filter_map(|batch| batch.summary.as_deref());
+/// The latest batches that have a summary or are about to, newest first.
+#[derive(Default)]
+pub struct History(Vec<BatchId>);
+
+impl History {
+    /// `batches` are a folder's, newest first.
+    pub fn of(batches: Vec<BatchFiles>) -> Self {
+        let summarized = batches.into_iter().filter(|batch| batch.summary.is_some());
+        Self(summarized.map(|batch| batch.id).take(MAX_SUMMARIES + 1).collect())
+    }
+
+    /// Gives the medians for a batch that opens. For those that open later, it is then part of the history.
+    pub fn open(&mut self, folder: &Folder, id: BatchId) -> Medians {
+        self.0.retain(|earlier| *earlier != id);
+        self.0.truncate(MAX_SUMMARIES);
+        let medians = medians(self.0.iter().map(|earlier| folder.summary_path(earlier)));
+        self.0.insert(0, id);
+        medians
+    }
+}
+
+fn medians(summaries: impl Iterator<Item = PathBuf>) -> Medians {
     let mut by_agent: BTreeMap<String, Vec<Spend>> = BTreeMap::new();
-    for (agent, spend) in summaries.take(MAX_SUMMARIES).filter_map(spends).flatten() {
+    for (agent, spend) in summaries.filter_map(|summary| spends(&summary)).flatten() {
         if by_agent.len() < MAX_AGENTS || by_agent.contains_key(&agent) {
             by_agent.entry(agent).or_default().push(spend);
         }

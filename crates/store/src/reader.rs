@@ -84,6 +84,12 @@ impl Records {
         self.translation.is_some()
     }
 
+    /// Whether the records so far rest on another session's transcript, as those of a fork do.
+    pub fn has_read_relatives(&self) -> bool {
+        self.surroundings.as_ref().is_some_and(|around| around.has_read_relatives())
+            || self.translation.as_ref().is_some_and(Translation::has_read_relatives)
+    }
+
     /// The scanners of the log and of any file that is read with it.
     fn scanners(&self) -> impl Iterator<Item = &Scanner> {
         [&self.scanner].into_iter().chain(self.translation.iter().flat_map(Translation::scanners))
@@ -250,7 +256,11 @@ impl Reading {
         } else {
             self.state.cut_off(&mut self.outputs);
         }
-        if let Some(shortfall) = Shortfall::of(self.path.as_deref(), &self.records, &self.state) {
+        // A runtime's transcript has no summary file or sequel to look for.
+        let is_runtimes = self.records.surroundings.is_some() || self.records.is_translated();
+        if let Some(shortfall) =
+            Shortfall::of(self.path.as_deref().filter(|_| !is_runtimes), &self.records, &self.state)
+        {
             shortfall.enter_in(&mut self.state);
         }
     }

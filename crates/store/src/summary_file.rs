@@ -89,7 +89,7 @@ impl SummaryFile {
             tally.calls_without_price = if tally.cost().is_none() { tally.calls } else { 0 };
             tally.is_lower_bound =
                 session.map_or(self.totals.cost_source, |row| row.cost_source) == CostSource::Partial;
-            Entry::of_sum(self.started_at.unwrap_or(0), usage, workspace)
+            Entry::of_sum(self.started_at.unwrap_or(0), usage, workspace.as_ref())
         };
         Books { entries: usage.into_iter().map(entry).collect(), ..Books::default() }
     }

@@ -105,7 +105,12 @@ impl Translation {
         if index == 0 {
             self.row = queue.row;
         }
-        Ok(Some((self.row, Envelope::parse_untimed(&self.line).expect("a line of ours"))))
+        Ok(Some((self.row, Envelope::of_sound_line(&self.line).expect("a line of ours"))))
+    }
+
+    pub fn has_read_relatives(&self) -> bool {
+        let others = self.companions.iter().map(|other| &other.queue);
+        others.chain([&self.main]).any(|queue| queue.translator.has_read_relatives())
     }
 
     /// The scanners of the sub-agents' files.

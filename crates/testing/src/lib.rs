@@ -5,6 +5,8 @@
 
 pub mod simulation;
 
+use std::sync::Arc;
+
 use observe_json::Envelope;
 use observe_model::output::{Output, Span};
 use observe_model::own::Losses;
@@ -151,7 +153,7 @@ impl Run {
     }
 
     pub fn row(&self) -> AgentRow {
-        self.snapshot().agents.remove(0)
+        Arc::unwrap_or_clone(self.snapshot().agents.remove(0))
     }
 
     pub fn causes(&self) -> Vec<Cause> {

@@ -30,15 +30,21 @@ async function cancelTask(tasks, id) {
   return task !== undefined && (await tasks.cancel({ id: task.id }))?.cancelled === true
 }
 
+/** What is known of a session's work since it was last idle. */
+class Work {
+  /** The sub-agents that have worked. @type {Set<string>} */
+  subagents = new Set()
+  /** Those that have been stopped, and `null` for the session itself. @type {Set<string | null>} */
+  stopped = new Set()
+  /** How many calls each sub-agent has paid for since it was to be cancelled. @type {Map<string, number>} */
+  lateCalls = new Map()
+}
+
 class Aborter {
   #isAtRest
   #mayHaveSubagents
-  /** The sub-agents that have worked since the session was last idle. @type {Set<string>} */
-  #subagents = new Set()
-  /** Those that have been stopped since then, and `null` for the session itself. @type {Set<string | null>} */
-  #stopped = new Set()
-  /** How many calls each sub-agent has paid for since it was to be cancelled. @type {Map<string, number>} */
-  #lateCalls = new Map()
+  /** Made only when it is needed, since a host can have thousands of idle sessions. @type {Work | undefined} */
+  #current
   /** Settles once every abort so far has been answered. @type {Promise<unknown> | undefined} */
   #answered
 
@@ -48,23 +54,25 @@ class Aborter {
     this.#mayHaveSubagents = !isAtRest
   }
 
+  get #work() {
+    return (this.#current ??= new Work())
+  }
+
   /**
    * The engine lags behind the events, so this follows them as the host hears them.
    * @param {import('../../recorder.js').Signal} signal
    * @param {any} event
    */
   hear(signal, event) {
-    if (signal !== null && event.agentId) this.#subagents.add(event.agentId)
-    const late = event?.type === 'assistant.usage' ? this.#lateCalls.get(event.agentId) : undefined
-    if (late !== undefined) this.#lateCalls.set(event.agentId, late + 1)
+    if (signal !== null && event.agentId) this.#work.subagents.add(event.agentId)
+    const late = event?.type === 'assistant.usage' ? this.#current?.lateCalls.get(event.agentId) : undefined
+    if (late !== undefined) this.#work.lateCalls.set(event.agentId, late + 1)
     switch (signal) {
       case 'idle':
         if (event.agentId) break
         this.#isAtRest = true
         this.#mayHaveSubagents = false
-        this.#subagents.clear()
-        this.#stopped.clear()
-        this.#lateCalls.clear()
+        this.#current = undefined
         break
       case 'subagent':
         this.#mayHaveSubagents = true
@@ -102,18 +110,18 @@ class Aborter {
   async cancel(session, wanted, loggedId) {
     if (typeof session.rpc?.tasks?.cancel !== 'function')
       throw new Error('its runtime is too old to cancel one')
-    const id = [...this.#subagents].find((each) => loggedId(each) === wanted) ?? wanted
+    const id = [...this.#work.subagents].find((each) => loggedId(each) === wanted) ?? wanted
     const isCancelled = await cancelTask(session.rpc.tasks, id)
-    const late = this.#lateCalls.get(id) ?? 0
-    this.#lateCalls.set(id, late)
+    const late = this.#work.lateCalls.get(id) ?? 0
+    this.#work.lateCalls.set(id, late)
     if (late > CALLS_AFTER_CANCEL) throw new Error('its runtime lets it work on, so stop the whole session')
     return isCancelled && this.#noteStop(id)
   }
 
   /** @param {string | null} id */
   #noteStop(id) {
-    const isFirst = !this.#stopped.has(id)
-    this.#stopped.add(id)
+    const isFirst = !this.#work.stopped.has(id)
+    this.#work.stopped.add(id)
     return isFirst
   }
 

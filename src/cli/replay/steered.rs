@@ -57,7 +57,7 @@ pub fn run(
 
 impl Steered<'_> {
     fn show(&mut self, snapshot: Snapshot, reach: Reach) {
-        self.showing.rows = snapshot.agents.iter().map(|row| (0, Subject::of(row))).collect();
+        self.showing.rows = snapshot.agent_rows().map(|row| (0, Subject::of(row))).collect();
         (self.showing.snapshot, self.showing.logs[0].reach) = (snapshot, reach);
     }
 

@@ -106,7 +106,7 @@ impl Details {
             let snapshot = reader.reading.snapshot();
             self.body.lines = match &reader.collector {
                 Collector::Story(stories) => {
-                    self.told = stories.told(snapshot.agents, state).pop();
+                    self.told = stories.told(&snapshot.agents, state).pop();
                     let told = self.told.as_ref().map(|told| story::lines(told, columns, zone));
                     let (lines, trouble) = told.unwrap_or_default();
                     // An agent that is at work is followed instead.

@@ -176,7 +176,7 @@ impl<'a> FullScreen<'a> {
         let (body, is_behind) = if let Some((details, (_, log))) = self.details.as_mut().zip(wanted) {
             details.body(
                 log.reach,
-                showing.snapshot.agents.get(self.screen.chosen),
+                showing.snapshot.agent_rows().nth(self.screen.chosen),
                 columns,
                 &self.context.rules,
             )

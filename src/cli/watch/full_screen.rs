@@ -1,5 +1,7 @@
 //! `watch` in full screen. A table whose logs have ended stays, until the user quits or another batch begins.
 
+use std::sync::Arc;
+
 use observe_model::text::{counted, short_id};
 use observe_reducer::story::Subject;
 use observe_render::screen::Page;
@@ -54,6 +56,7 @@ fn showing(table: &mut Table) -> Outcome<Showing> {
     // As a rule, the agents of different logs have the same names.
     if ids.len() > 1 {
         for (row, &log) in snapshot.agents.iter_mut().zip(&owners).filter(|(row, _)| row.depth == 0) {
+            let row = Arc::make_mut(row);
             row.custom_agent.take_if(|custom| custom.eq_ignore_ascii_case(&row.agent_name));
             row.agent_name = format!("{} {}", row.agent_name, ids[log]);
         }

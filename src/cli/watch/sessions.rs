@@ -3,6 +3,7 @@
 //! A session that ends stays in the table, since a night's work is many sessions and one total.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use observe_model::snapshot::{BatchState, Snapshot};
@@ -83,10 +84,10 @@ impl<'a> Sessions<'a> {
 
 /// Adds the session's id to each agent's name, since as a rule all sessions' agents have the same name.
 pub fn label(snapshot: &mut Snapshot) {
-    for row in snapshot.agents.iter_mut().filter(|row| row.depth == 0) {
+    for row in snapshot.agents.iter_mut().filter(|row| row.depth == 0).map(Arc::make_mut) {
         row.agent_name = format!("{} {}", row.agent_name, short_id(&row.session_id));
     }
-    for row in snapshot.agents.iter_mut().filter(|row| row.depth == 1) {
+    for row in snapshot.agents.iter_mut().filter(|row| row.depth == 1).map(Arc::make_mut) {
         row.parent_name = row.parent_name.take().map(|name| format!("{name} {}", short_id(&row.session_id)));
     }
 }

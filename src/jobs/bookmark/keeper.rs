@@ -1,6 +1,7 @@
 //! Chooses the few lines of a transcript that give each member's present state again.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use observe_model::extension::Extension;
@@ -67,8 +68,8 @@ impl Keeper {
     }
 
     /// The lines of each agent that is at work, and of the last one with each name.
-    pub fn kept(&self, rows: &[AgentRow]) -> BTreeSet<u64> {
-        let is_known = |row: &&AgentRow| self.agents.contains_key(&row.subagent_id);
+    pub fn kept(&self, rows: &[Arc<AgentRow>]) -> BTreeSet<u64> {
+        let is_known = |row: &&Arc<AgentRow>| self.agents.contains_key(&row.subagent_id);
         let last: HashMap<_, _> = rows
             .iter()
             .filter(is_known)

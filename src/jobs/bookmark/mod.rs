@@ -5,7 +5,6 @@
 //! reducer as the whole would. A bookmark is kept only if it gives the same view as the reading that it was made of. It
 //! holds figures and names but no text, and may be deleted at any time.
 
-mod cache;
 mod keeper;
 
 use std::fs::File;
@@ -23,10 +22,10 @@ use observe_sources::{PriceMemo, Rules, reads_payload};
 use observe_store::reader::Reading;
 use observe_store::scan::Scanner;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64;
 
-use self::cache::CacheFile;
 use self::keeper::{Keeper, is_cumulative};
+use super::cache::CacheFile;
 
 /// A new bookmark is made once this much lies after the last.
 const STRIDE_BYTES: u64 = 256 << 10;
@@ -36,7 +35,7 @@ const SEAL_BYTES: u64 = 4 << 10;
 #[derive(Serialize, Deserialize)]
 struct Bookmark {
     end: u64,
-    /// A hash of the bytes before `end`, and of all settings that the figures depend on.
+    /// A hash of the bytes before `end`.
     seal: u64,
     lines: Vec<Range<u64>>,
     spend: Gap,
@@ -65,7 +64,7 @@ pub fn read<T: PartialEq>(
     mut rules: Rules,
     view: impl Fn(&Snapshot) -> T,
 ) -> Result<Reading, String> {
-    let prices = CacheFile::of(log, "prices", &settings.host);
+    let prices = CacheFile::of(log, "prices", settings, &rules.redactor);
     let memo = Arc::new(PriceMemo::new(prices.load().unwrap_or_default()));
     rules.pricer.remember_in(&memo);
     let reading = Bookmarked { log, settings, rules }.read(view)?;
@@ -78,13 +77,13 @@ impl Bookmarked<'_> {
         let unreadable = |error| format!("{} can't be read: {error}", self.log.display());
         let file = File::open(self.log).map_err(unreadable)?;
         let length = file.metadata().map_err(unreadable)?.len();
-        let cached = CacheFile::of(self.log, "bookmark", &self.settings.host);
-        let is_intact = |bookmark: &Bookmark| self.seal(&file, bookmark.end) == Some(bookmark.seal);
+        let cached = CacheFile::of(self.log, "bookmark", self.settings, &self.rules.redactor);
+        let is_intact = |bookmark: &Bookmark| seal(&file, bookmark.end) == Some(bookmark.seal);
         let resumed =
             cached.load().filter(is_intact).and_then(|bookmark| self.resume(&file, &bookmark, length));
         let mut pass = resumed.map_or_else(|| self.whole(length), Ok)?;
         if length - pass.start > STRIDE_BYTES
-            && let Some(bookmark) = self.mark(&file, &mut pass, length)
+            && let Some(bookmark) = mark(&file, &mut pass, length)
             && let Some(check) = self.resume(&file, &bookmark, bookmark.end)
             && view(&check.reading.snapshot()) == view(&pass.reading.snapshot())
         {
@@ -127,32 +126,6 @@ impl Bookmarked<'_> {
         }
         Some(pass)
     }
-
-    fn mark(&self, file: &File, pass: &mut Pass, length: u64) -> Option<Bookmark> {
-        // The calls of older runtimes are in a database, and can't be told from those that a bookmark has.
-        let needs_database = pass.reading.state.stored_calls().is_some_and(|calls| calls.are_needed());
-        if needs_database || pass.reading.records.skipped_lines() > 0 {
-            return None;
-        }
-        let mut places = pass.kept.clone();
-        places.extend(whole_lines(file, pass.start..length).ok()?);
-        let kept = pass.keeper.kept(&pass.reading.snapshot().agents);
-        let lines =
-            kept.into_iter().map(|number| places.get(number as usize - 1).cloned()).collect::<Option<_>>()?;
-        let end = places.last()?.end.max(pass.start);
-        Some(Bookmark { end, seal: self.seal(file, end)?, lines, spend: pass.reading.state.spend_as_gap() })
-    }
-
-    fn seal(&self, file: &File, end: u64) -> Option<u64> {
-        let Settings { rates, sdk_cost_is_usd, price_floor, redact_from_file, .. } = self.settings;
-        let settings = format!(
-            "{:?}",
-            (env!("CARGO_PKG_VERSION"), rates, sdk_cost_is_usd, price_floor, redact_from_file)
-        );
-        let mut bytes = Vec::new();
-        read_range(file, &(end.saturating_sub(SEAL_BYTES)..end), &mut bytes).ok()?;
-        Some(xxh3_64_with_seed(&bytes, xxh3_64(settings.as_bytes())))
-    }
 }
 
 impl Pass {
@@ -170,6 +143,27 @@ impl Pass {
             })
         })
     }
+}
+
+fn mark(file: &File, pass: &mut Pass, length: u64) -> Option<Bookmark> {
+    // The calls of older runtimes are in a database, and can't be told from those that a bookmark has.
+    let needs_database = pass.reading.state.stored_calls().is_some_and(|calls| calls.are_needed());
+    if needs_database || pass.reading.records.skipped_lines() > 0 {
+        return None;
+    }
+    let mut places = pass.kept.clone();
+    places.extend(whole_lines(file, pass.start..length).ok()?);
+    let kept = pass.keeper.kept(&pass.reading.snapshot().agents);
+    let lines =
+        kept.into_iter().map(|number| places.get(number as usize - 1).cloned()).collect::<Option<_>>()?;
+    let end = places.last()?.end.max(pass.start);
+    Some(Bookmark { end, seal: seal(file, end)?, lines, spend: pass.reading.state.spend_as_gap() })
+}
+
+fn seal(file: &File, end: u64) -> Option<u64> {
+    let mut bytes = Vec::new();
+    read_range(file, &(end.saturating_sub(SEAL_BYTES)..end), &mut bytes).ok()?;
+    Some(xxh3_64(&bytes))
 }
 
 fn read_range(mut file: &File, range: &Range<u64>, bytes: &mut Vec<u8>) -> io::Result<()> {

@@ -114,7 +114,8 @@ fn a_writer_that_died_ends_as_of_its_last_record() {
 fn a_log_that_is_replaced_or_written_over_is_read_anew() {
     let mut run = Run::new();
     let path = run.follower.path.clone();
-    let names = |run: &mut Run| run.wait(1).agents.into_iter().map(|row| row.agent_name).collect::<Vec<_>>();
+    let names =
+        |run: &mut Run| run.wait(1).agent_rows().map(|row| row.agent_name.clone()).collect::<Vec<_>>();
     assert_eq!(names(&mut run), ["Ripley"]);
     for name in ["Ash", "A name that is longer"] {
         fs::write(&path, opening(name)).unwrap();

@@ -44,7 +44,7 @@ pub struct Agent {
     pub phase: Phase,
     pub busy_children: u32,
     /// Its latest failure, until it completes some work.
-    pub failure: Option<Failure>,
+    pub failure: Option<Box<Failure>>,
     pub ledger: Ledger,
     /// Whether a charge that may be partly its own went to the unattributed row.
     pub has_unattributed_usage: bool,

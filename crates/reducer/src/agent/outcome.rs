@@ -151,6 +151,8 @@ impl Agent {
             self.calls.settle(Ending::Unfinished, &mut self.spans, at);
         }
         self.leave(outcome, at);
+        self.tools.slowest.shrink_to_fit();
+        self.tools.recent.shrink_to_fit();
     }
 
     /// Whether its latest work failed, in this batch or the one before.
@@ -169,7 +171,7 @@ impl Agent {
         }
         self.tools.settle(&mut self.spans, at);
         let (who, began) = (self.who(), self.calls.failures.as_ref());
-        self.failure = Some(Failure {
+        self.failure = Some(Box::new(Failure {
             ts: began.map_or(at.ts(), |failures| failures.first_ts),
             line: began.map_or(at.line, |failures| failures.first_line),
             agent_name: who.agent.clone(),
@@ -179,6 +181,6 @@ impl Agent {
             prompt: self.prompt.clone(),
             recent_actions: self.tools.recent.iter().cloned().collect(),
             pending: self.pending(),
-        });
+        }));
     }
 }

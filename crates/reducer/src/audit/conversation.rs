@@ -7,9 +7,10 @@ use observe_model::output::{CallContent, Content, Ending, Span};
 use observe_model::record::{ToolClass, Workspace};
 use observe_model::report::InputSplit;
 use observe_model::usage::{Money, TokenRates, Tokens};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::paths::{printed_file, within_repository};
-use super::{Books, Claim, Entry, EntryKind, FileKey, Suspect};
+use super::{Books, Claim, Entry, EntryKind, Label, Suspect};
 use crate::bounded::push_bounded;
 
 /// A provider keeps its cache at least this long.
@@ -52,8 +53,8 @@ struct LatestCall {
 
 struct FreshResult {
     bytes: Option<u64>,
-    label: Option<String>,
-    file: Option<FileKey>,
+    label: Option<Label>,
+    file: Option<u64>,
     /// `None` for a step that can't be compared, or that only waits.
     step: Option<u64>,
     has_failed: bool,
@@ -88,13 +89,14 @@ impl Conversation {
         };
         let path = path.map(|path| within_repository(&path, workspace));
         let project = workspace.and_then(Workspace::project).unwrap_or_default();
-        let by_call = || call.filter(|_| class == ToolClass::File).map(FileKey::Call);
+        // The fingerprint of the call stands in for the path in a log that keeps none.
+        let by_call = || call.filter(|_| class == ToolClass::File);
         let is_waiting = matches!(class, ToolClass::ShellPoll | ToolClass::AgentPoll | ToolClass::Intent);
         let labelled = || Some(format!("{}: {}", span.name, span.detail.as_ref()?));
         self.fresh.push(FreshResult {
             bytes,
-            file: path.as_ref().map(|path| FileKey::Path(format!("{project}\n{path}"))).or_else(by_call),
-            label: path.or_else(labelled),
+            file: path.as_ref().map(|path| xxh3_64(format!("{project}\n{path}").as_bytes())).or_else(by_call),
+            label: path.or_else(labelled).map(Label::from),
             step: call.zip(outcome).filter(|_| !is_waiting).map(|(call, outcome)| call ^ outcome << 12),
             has_failed: matches!(span.ending, Ending::Failed { .. }),
             repeats: None,

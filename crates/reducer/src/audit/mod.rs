@@ -3,138 +3,23 @@
 //! An [`Audit`] is shown what the reducer gives for each line. It works from spans, so a call that is reported twice or
 //! that a fork has copied counts here as it does in every other view. `conversation.rs` has the formulas.
 
+mod books;
 mod conversation;
 mod paths;
 
 use std::collections::hash_map::Entry as Slot;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use foldhash::quality::FixedState;
-use observe_model::gap::GapUsage;
-use observe_model::output::{Content, Ending, Output, Span, SpanKind, Who};
+use observe_model::output::{Content, Ending, Output, Span, SpanKind};
 use observe_model::own::Own;
 use observe_model::record::{Event, Record, Workspace};
-use observe_model::report::InputSplit;
-use observe_model::usage::{Charge, Money, Tally, TokenRates, UNKNOWN_MODEL};
+use observe_model::usage::{Charge, Tally, TokenRates, UNKNOWN_MODEL};
 
+use self::books::Place;
+pub use self::books::{Books, Claim, Entry, EntryKind, EntryNames, Label, Suspect};
 use self::conversation::Conversation;
 use crate::State;
-
-/// One charge, or one failure of an agent.
-pub struct Entry {
-    /// Equal for the same call in two logs.
-    pub key: u64,
-    pub ts: i64,
-    pub who: Arc<Who>,
-    pub workspace: Option<Arc<Workspace>>,
-    pub model: String,
-    pub tally: Tally,
-    /// Whether some of its agent's usage is unattributed.
-    pub is_understated: bool,
-    pub kind: EntryKind,
-    pub input: InputSplit,
-    /// Parts of its cost, none of which overlaps another.
-    pub claims: Vec<Claim>,
-    /// Whether the claims rest on billed rates.
-    pub has_billed_rates: bool,
-    /// A hash of who served the call.
-    pub provider: u64,
-    /// Whether it shows that its provider has a cache for its model.
-    pub shows_cache: bool,
-    /// The suspected loop, if it asked for nothing but repeats within one.
-    repeats: Option<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum EntryKind {
-    Spend,
-    /// The spend of the first call of a task.
-    TaskStart,
-    Failure,
-}
-
-#[derive(Clone, Copy)]
-pub struct Claim {
-    /// Its index in [`Books::suspects`].
-    pub suspect: usize,
-    pub money: Money,
-    pub tokens: u64,
-}
-
-/// Something that money went to. Whether it was waste shows only when all logs have been read.
-pub enum Suspect {
-    CacheMiss,
-    Loop {
-        label: Option<String>,
-        /// How often its failing step ran.
-        runs: u64,
-        /// How many steps ran again with nothing new tried between.
-        repeats: u64,
-    },
-    /// A tool's result. `file` is equal for reads of the same file.
-    Result {
-        label: Option<String>,
-        file: Option<FileKey>,
-        /// The suspected loop that it is a repeat within.
-        repeats: Option<usize>,
-    },
-}
-
-impl Suspect {
-    /// One repeat may be a check; two are a loop.
-    fn is_loop(&self) -> bool {
-        matches!(self, Self::Loop { repeats: 2.., .. })
-    }
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum FileKey {
-    Path(String),
-    /// The fingerprint of the call, for a log that keeps no paths.
-    Call(u64),
-}
-
-/// The entries of one log.
-#[derive(Default)]
-pub struct Books {
-    pub entries: Vec<Entry>,
-    pub suspects: Vec<Suspect>,
-}
-
-impl Entry {
-    fn new(ts: i64, who: Arc<Who>, Charge { model, tally, .. }: &Charge) -> Self {
-        Self {
-            key: 0,
-            ts,
-            who,
-            workspace: None,
-            model: model.clone(),
-            tally: *tally,
-            is_understated: false,
-            kind: EntryKind::Spend,
-            input: InputSplit { unknown: tally.tokens.input, ..InputSplit::default() },
-            claims: Vec::new(),
-            has_billed_rates: false,
-            provider: 0,
-            shows_cache: tally.tokens.cache_read + tally.tokens.cache_write > 0,
-            repeats: None,
-        }
-    }
-
-    /// For a sum of calls whose log is gone.
-    pub fn of_sum(ts: i64, usage: GapUsage, workspace: Option<Workspace>) -> Self {
-        let GapUsage { agent, session, subagent, charge } = usage;
-        let entry = Self::new(ts, Arc::new(Who { agent, session, subagent }), &charge);
-        Self { key: entry.key_from(ts), workspace: workspace.map(Arc::new), ..entry }
-    }
-
-    fn key_from(&self, id: impl std::hash::Hash) -> u64 {
-        let subagent = self.who.subagent.as_ref().map(|subagent| &subagent.id);
-        FixedState::default().hash_one((id, &self.who.session, subagent, &self.model, self.tally.tokens))
-    }
-}
 
 /// Gives a model's rates at some time, where its calls don't state them.
 pub type FindRates<'a> = &'a dyn Fn(&str, i64) -> Option<TokenRates>;
@@ -144,7 +29,7 @@ pub struct Audit<'a> {
     /// By session and sub-agent.
     conversations: HashMap<(String, Option<String>), Conversation>,
     /// Where each session has worked, from what time on.
-    places: HashMap<String, Vec<(i64, Arc<Workspace>)>>,
+    places: HashMap<String, Vec<(i64, Workspace, Arc<Place>)>>,
     find_rates: FindRates<'a>,
     rates: HashMap<String, Option<TokenRates>>,
 }
@@ -176,8 +61,8 @@ impl<'a> Audit<'a> {
         {
             let places = self.places.entry(record.session.into()).or_default();
             // An observer first learns the folder, and a moment later the branch.
-            places.pop_if(|(_, known)| known.branch.is_none() && known.cwd == workspace.cwd);
-            places.push((record.ts, Arc::new(workspace.clone())));
+            places.pop_if(|(_, known, _)| known.branch.is_none() && known.cwd == workspace.cwd);
+            places.push((record.ts, workspace.clone(), Place::of(workspace)));
         }
     }
 
@@ -209,7 +94,7 @@ impl<'a> Audit<'a> {
             }
             Content::Result { .. } => {
                 let place = self.places.get(&span.who.session).and_then(|places| places.last());
-                conversation.result(span, place.map(|(_, workspace)| &**workspace));
+                conversation.result(span, place.map(|(_, workspace, _)| workspace));
             }
             Content::None if span.kind == SpanKind::Compaction && span.ending != Ending::Done => {}
             Content::None => conversation.pause(span.kind == SpanKind::Compaction, &mut self.books),
@@ -228,8 +113,8 @@ impl<'a> Audit<'a> {
         for entry in &mut entries {
             let id = entry.who.session.as_str();
             if let Some(places) = self.places.get(id) {
-                let place = places.iter().rfind(|(since, _)| *since < entry.ts).or(places.first());
-                entry.workspace = place.map(|(_, workspace)| Arc::clone(workspace));
+                let place = places.iter().rfind(|(since, ..)| *since < entry.ts).or(places.first());
+                entry.place = place.map(|(.., place)| Arc::clone(place));
             }
             if let Some((session, total)) =
                 doubts.get(id).zip(totals.get(id)).filter(|_| entry.kind != EntryKind::Failure)

@@ -47,7 +47,7 @@ pub fn compare(sides: [(String, &Accounts, Period); 2]) -> Comparison {
             let begins_task = entry.kind == EntryKind::TaskStart;
             // The members' tasks are parts of the team's.
             total[side].add(entry, begins_task && entry.who.subagent.is_none());
-            let sum = &mut members.entry(names.of(entry)).or_default()[side];
+            let sum = &mut members.entry(names.of(entry).into()).or_default()[side];
             sum.add(entry, begins_task);
             sum.tally.is_lower_bound |= entry.is_understated;
         }

@@ -8,13 +8,15 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use jiff::tz::TimeZone;
 use observe_config::period::{Period, local_day};
-use observe_model::record::Workspace;
 use observe_model::report::{InputSplit, Key, Report, ReportRow};
 use observe_model::usage::Tally;
 
 pub use self::compare::compare;
 use crate::audit::{Books, Entry, EntryKind};
 use crate::ledger::Ledger;
+
+/// Finds the text of a label that stored books lack, given their `log` and its hash.
+pub type Recall<'a> = &'a mut dyn FnMut(usize, u64) -> Option<String>;
 
 /// The books of logs in which no call is twice.
 #[derive(Default)]
@@ -33,6 +35,10 @@ impl Accounts {
     /// can't be matched one by one. So a session that both have is taken from the side that has more of its cost.
     pub fn new(logs: Vec<Books>, transcripts: Vec<Books>) -> Self {
         let (mut logs, mut transcripts) = (without_repeats(logs), without_repeats(transcripts));
+        if logs.is_empty() || transcripts.is_empty() {
+            logs.append(&mut transcripts);
+            return Self { books: logs, is_incomplete: false };
+        }
         let (logged, transcribed) = (by_session(&logs), by_session(&transcripts));
         let is_logged = |entry: &Entry| logged.get(&entry.who.session) >= transcribed.get(&entry.who.session);
         for (side, is_of_logs) in [(&mut logs, true), (&mut transcripts, false)] {
@@ -47,7 +53,7 @@ impl Accounts {
         self.books.iter().flat_map(|books| &books.entries).filter(move |entry| period.contains(entry.ts))
     }
 
-    pub fn report(&self, period: Period, by: &[Key], zone: &TimeZone) -> Report {
+    pub fn report(&self, period: Period, by: &[Key], zone: &TimeZone, recall: Recall) -> Report {
         let (mut total, mut input, mut names) = (Ledger::default(), InputSplit::default(), Names::default());
         let mut groups: BTreeMap<Vec<Option<String>>, Ledger> = BTreeMap::new();
         for entry in self.entries(period).filter(|entry| entry.kind != EntryKind::Failure) {
@@ -67,8 +73,8 @@ impl Accounts {
         };
         let mut rows: Vec<_> = groups.into_iter().map(row).collect();
         sort(&mut rows, by);
-        let waste =
-            waste::findings(&self.books, period, total.total().cost().unwrap_or_default(), &mut names);
+        let cost = total.total().cost().unwrap_or_default();
+        let waste = waste::findings(&self.books, period, cost, &mut names, recall);
         Report { total: total.metrics(), rows, waste, input, ..Report::default() }
     }
 }
@@ -98,16 +104,20 @@ fn by_session(all: &[Books]) -> HashMap<String, (u64, u64, u64)> {
 
 /// Gives each member one spelling: the first that is seen.
 #[derive(Default)]
-struct Names(HashMap<String, String>);
+struct Names<'a> {
+    by_lowercase: HashMap<String, &'a str>,
+    by_spelling: HashMap<&'a str, &'a str>,
+}
 
-impl Names {
-    fn of(&mut self, entry: &Entry) -> String {
+impl<'a> Names<'a> {
+    fn of(&mut self, entry: &'a Entry) -> &'a str {
         let name = entry.who.name();
-        self.0.entry(name.to_lowercase()).or_insert_with(|| name.into()).clone()
+        let first = || *self.by_lowercase.entry(name.to_lowercase()).or_insert(name);
+        self.by_spelling.entry(name).or_insert_with(first)
     }
 }
 
-fn value(key: Key, entry: &Entry, zone: &TimeZone, names: &mut Names) -> Option<String> {
+fn value<'a>(key: Key, entry: &'a Entry, zone: &TimeZone, names: &mut Names<'a>) -> Option<String> {
     let day = || local_day(entry.ts, zone);
     Some(match key {
         Key::Day => day()?.to_string(),
@@ -116,10 +126,10 @@ fn value(key: Key, entry: &Entry, zone: &TimeZone, names: &mut Names) -> Option<
             day.saturating_sub(jiff::Span::new().days(day.weekday().to_monday_zero_offset())).to_string()
         }
         Key::Month => day()?.strftime("%Y-%m").to_string(),
-        Key::Agent => names.of(entry),
+        Key::Agent => names.of(entry).into(),
         Key::Model => entry.model.clone(),
-        Key::Branch => entry.workspace.as_ref()?.branch.clone()?,
-        Key::Repository => entry.workspace.as_deref().and_then(Workspace::project)?.into(),
+        Key::Branch => entry.place.as_ref()?.branch.clone()?,
+        Key::Repository => entry.place.as_ref()?.project.clone()?,
         Key::Session => entry.who.session.clone(),
     })
 }

@@ -9,8 +9,8 @@ use observe_model::metrics::CostSource;
 use observe_model::report::{Finding, WasteKind};
 use observe_model::usage::Money;
 
-use super::Names;
-use crate::audit::{Books, Claim, Entry, FileKey, Suspect};
+use super::{Names, Recall};
+use crate::audit::{Books, Claim, Entry, Label, Suspect};
 
 const MAX_FINDINGS: usize = 6;
 /// A finding must be at least this part of the total cost.
@@ -25,21 +25,22 @@ const LEAST_PART_READ: u64 = 4;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Group<'a> {
     /// By the member.
-    CacheMiss(String),
+    CacheMiss(&'a str),
     /// By the member and the step.
-    Loop(String, Option<&'a str>),
+    Loop(&'a str, Option<u64>),
     /// By the member and the result's label, or its place among the books if it has none.
-    LargeResult(String, Result<&'a str, (usize, usize)>),
-    SharedFile(&'a FileKey),
+    LargeResult(&'a str, Result<u64, (usize, usize)>),
+    SharedFile(u64),
 }
 
 #[derive(Default)]
 struct Sum<'a> {
-    by_member: BTreeMap<String, Money>,
+    by_member: BTreeMap<&'a str, Money>,
     sessions: BTreeSet<&'a str>,
     /// How often each suspect's step ran, by its place among the books.
     times: BTreeMap<(usize, usize), u64>,
-    subject: Option<&'a str>,
+    /// The first label, with the log that has it.
+    subject: Option<(usize, &'a Label)>,
     calls: u64,
     /// The place of the entry that was last counted among `calls`.
     latest_call: Option<(usize, usize)>,
@@ -51,12 +52,19 @@ struct Sum<'a> {
 /// One claim, with the index of its books and of its entry in them.
 struct Placed<'a> {
     place: (usize, usize),
+    log: usize,
     entry: &'a Entry,
     claim: &'a Claim,
     suspect: &'a Suspect,
 }
 
-pub fn findings(all: &[Books], period: Period, total: Money, names: &mut Names) -> Vec<Finding> {
+pub fn findings<'a>(
+    all: &'a [Books],
+    period: Period,
+    total: Money,
+    names: &mut Names<'a>,
+    recall: Recall,
+) -> Vec<Finding> {
     // A provider that has no cache is nobody's fault, and only its calls can show that it has one.
     let entries = all.iter().flat_map(|books| &books.entries);
     let caching: HashSet<_> =
@@ -65,16 +73,17 @@ pub fn findings(all: &[Books], period: Period, total: Money, names: &mut Names) 
 
     let mut sums: BTreeMap<Group, Sum> = BTreeMap::new();
     for placed in claims(all, period) {
-        let Placed { place, entry, claim, suspect } = placed;
+        let Placed { place, entry, claim, suspect, .. } = placed;
+        let label = suspect.label().map(|label| label.hash);
         let member = names.of(entry);
         let group = match suspect {
             Suspect::CacheMiss if caching.contains(&(entry.provider, &entry.model)) => {
-                Group::CacheMiss(member.clone())
+                Group::CacheMiss(member)
             }
-            Suspect::Loop { label, .. } => Group::Loop(member.clone(), label.as_deref()),
-            Suspect::Result { file: Some(file), .. } if shared.contains(file) => Group::SharedFile(file),
-            Suspect::Result { label, .. } if claim.tokens >= LARGE_RESULT_TOKENS => {
-                Group::LargeResult(member.clone(), label.as_deref().ok_or((place.0, claim.suspect)))
+            Suspect::Loop { .. } => Group::Loop(member, label),
+            Suspect::Result { file: Some(file), .. } if shared.contains(file) => Group::SharedFile(*file),
+            Suspect::Result { .. } if claim.tokens >= LARGE_RESULT_TOKENS => {
+                Group::LargeResult(member, label.ok_or((place.0, claim.suspect)))
             }
             _ => continue,
         };
@@ -87,18 +96,18 @@ pub fn findings(all: &[Books], period: Period, total: Money, names: &mut Names) 
     };
     let mut sums: Vec<_> = sums.into_iter().filter(matters).collect();
     sums.sort_by_key(|(_, sum)| Reverse(sum.money()));
-    sums.into_iter().take(MAX_FINDINGS).map(|(group, sum)| sum.finding(&group)).collect()
+    sums.into_iter().take(MAX_FINDINGS).map(|(group, sum)| sum.finding(&group, recall)).collect()
 }
 
-fn shared_files<'a>(claims: impl Iterator<Item = Placed<'a>>, names: &mut Names) -> BTreeSet<&'a FileKey> {
-    let mut largest_reads: BTreeMap<&FileKey, BTreeMap<String, u64>> = BTreeMap::new();
+fn shared_files<'a>(claims: impl Iterator<Item = Placed<'a>>, names: &mut Names<'a>) -> BTreeSet<u64> {
+    let mut largest_reads: BTreeMap<u64, BTreeMap<&str, u64>> = BTreeMap::new();
     for Placed { entry, claim, suspect, .. } in claims {
         if let Suspect::Result { file: Some(file), .. } = suspect {
-            let largest = largest_reads.entry(file).or_default().entry(names.of(entry)).or_default();
+            let largest = largest_reads.entry(*file).or_default().entry(names.of(entry)).or_default();
             *largest = claim.tokens.max(*largest);
         }
     }
-    let is_shared = |by_member: &BTreeMap<String, u64>| {
+    let is_shared = |by_member: &BTreeMap<&str, u64>| {
         let least = by_member.values().max().map_or(0, |largest| largest / LEAST_PART_READ);
         by_member.values().filter(|&&tokens| tokens >= least).count() > 1
     };
@@ -106,11 +115,12 @@ fn shared_files<'a>(claims: impl Iterator<Item = Placed<'a>>, names: &mut Names)
 }
 
 fn claims<'a>(all: &'a [Books], period: Period) -> impl Iterator<Item = Placed<'a>> {
-    all.iter().enumerate().flat_map(move |(log, books)| {
+    all.iter().enumerate().flat_map(move |(rank, books)| {
         let entries = books.entries.iter().enumerate().filter(move |(_, entry)| period.contains(entry.ts));
         entries.flat_map(move |(index, entry)| {
             let placed = move |claim: &'a Claim| Placed {
-                place: (log, index),
+                place: (rank, index),
+                log: books.log,
                 entry,
                 claim,
                 suspect: &books.suspects[claim.suspect],
@@ -121,20 +131,16 @@ fn claims<'a>(all: &'a [Books], period: Period) -> impl Iterator<Item = Placed<'
 }
 
 impl<'a> Sum<'a> {
-    fn add(&mut self, &Placed { place, entry, claim, suspect }: &Placed<'a>, member: String) {
+    fn add(&mut self, &Placed { place, log, entry, claim, suspect }: &Placed<'a>, member: &'a str) {
         let sum = self.by_member.entry(member).or_default();
         *sum = sum.plus(claim.money);
         self.sessions.insert(&entry.who.session);
         self.calls += u64::from(self.latest_call.replace(place) != Some(place));
         let is_whole_call = Some(claim.money) == entry.tally.billed();
         self.is_estimate |= !entry.has_billed_rates && !is_whole_call;
-        let (times, label) = match suspect {
-            Suspect::CacheMiss => (1, &None),
-            Suspect::Loop { label, runs, .. } => (*runs, label),
-            Suspect::Result { label, .. } => (1, label),
-        };
+        let times = if let Suspect::Loop { runs, .. } = suspect { *runs } else { 1 };
         self.times.insert((place.0, claim.suspect), times);
-        self.subject = self.subject.or(label.as_deref());
+        self.subject = self.subject.or(suspect.label().map(|label| (log, label)));
         self.all_tokens = self.all_tokens.saturating_add(claim.tokens);
         self.most_tokens = self.most_tokens.max(claim.tokens);
     }
@@ -143,7 +149,7 @@ impl<'a> Sum<'a> {
         self.by_member.values().copied().fold(Money(0), Money::plus)
     }
 
-    fn finding(self, group: &Group) -> Finding {
+    fn finding(self, group: &Group, recall: Recall) -> Finding {
         let usd = self.money().usd();
         let mut members: Vec<_> = self.by_member.into_iter().collect();
         members.sort_by_key(|(_, money)| Reverse(*money));
@@ -154,11 +160,13 @@ impl<'a> Sum<'a> {
                 Group::LargeResult(..) => WasteKind::LargeResult,
                 Group::SharedFile(_) => WasteKind::SharedFile,
             },
-            agents: members.into_iter().map(|(member, _)| member).collect(),
+            agents: members.into_iter().map(|(member, _)| member.into()).collect(),
             usd,
             cost_source: if self.is_estimate { CostSource::Estimated } else { CostSource::Billed },
             message: String::new(),
-            subject: self.subject.map(Into::into),
+            subject: self
+                .subject
+                .and_then(|(log, label)| label.text.clone().or_else(|| recall(log, label.hash))),
             calls: self.calls,
             times: self.times.values().sum(),
             tokens: if matches!(group, Group::CacheMiss(_)) { self.all_tokens } else { self.most_tokens },

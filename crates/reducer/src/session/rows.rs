@@ -4,7 +4,7 @@ use observe_model::inference::MAIN;
 use observe_model::metrics::CostSource;
 use observe_model::record::Shutdown;
 use observe_model::snapshot::{AgentRow, PromptRow, SessionRow, ShutdownModel, ShutdownRow};
-use observe_model::usage::Money;
+use observe_model::usage::{Counted, Money};
 
 use super::{Prompt, Session};
 
@@ -59,22 +59,19 @@ impl Session {
 }
 
 fn shutdown_row(shutdown: &Shutdown) -> ShutdownRow {
-    let models = shutdown.totals.iter().flatten().map(|(model, counted)| {
-        let row = ShutdownModel {
-            api_calls: counted.calls,
-            input_tokens: counted.tokens.input,
-            output_tokens: counted.tokens.output,
-            cache_read_tokens: counted.tokens.cache_read,
-            cache_write_tokens: counted.tokens.cache_write,
-            reasoning_tokens: counted.tokens.reasoning,
-        };
-        (model.clone(), row)
-    });
+    let model_row = |counted: &Counted| ShutdownModel {
+        api_calls: counted.calls,
+        input_tokens: counted.tokens.input,
+        output_tokens: counted.tokens.output,
+        cache_read_tokens: counted.tokens.cache_read,
+        cache_write_tokens: counted.tokens.cache_write,
+        reasoning_tokens: counted.tokens.reasoning,
+    };
     ShutdownRow {
         total_premium_requests: shutdown.premium_requests,
         total_api_duration_ms: shutdown.api_duration_ms,
         billed_credits: shutdown.billed.map(Money::credits),
-        model_metrics: models.collect(),
+        model_metrics: shutdown.totals.as_ref().map(|totals| totals.map(model_row)).unwrap_or_default(),
         code_changes: shutdown.code_changes.clone(),
     }
 }

@@ -59,7 +59,7 @@ impl FailedCalls {
     /// The call that came before this failure of the batch in `state`.
     pub fn before(self, failure: &Failure, state: &State) -> Option<FailedCall> {
         let is_its = |(session, agent): &Place| {
-            state.sessions[*session].agents[*agent].failure.as_ref() == Some(failure)
+            state.sessions[*session].agents[*agent].failure.as_deref() == Some(failure)
         };
         self.0.into_iter().find(|(place, _)| is_its(place)).map(|(_, (_, call))| call)
     }

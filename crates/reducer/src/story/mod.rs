@@ -9,6 +9,7 @@ mod fold;
 mod teller;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use observe_config::budget::is_same_name;
 use observe_config::options::Capture;
@@ -124,11 +125,11 @@ impl Stories {
     }
 
     /// A story for each of the `rows` of `state` that is the subject.
-    pub fn told(&self, rows: Vec<AgentRow>, state: &State) -> Vec<Story> {
-        let story = |row: AgentRow| {
+    pub fn told(&self, rows: &[Arc<AgentRow>], state: &State) -> Vec<Story> {
+        let story = |row: &Arc<AgentRow>| {
             let is_subject = match &self.subject {
                 Subject::Named(name) => is_same_name(name, &row.agent_name),
-                subject => Subject::of(&row) == *subject,
+                subject => Subject::of(row) == *subject,
             };
             let place = state.place_of(&row.session_id, &row.agent_name, row.subagent_id.as_deref());
             let teller = self.tellers.get(&place.filter(|_| is_subject)?);
@@ -137,9 +138,9 @@ impl Stories {
                 has_text: teller.is_none_or(|teller| teller.has_text),
                 left_out: teller.map_or(0, |teller| teller.left_out),
                 entries: teller.map(Teller::entries).unwrap_or_default(),
-                row,
+                row: AgentRow::clone(row),
             })
         };
-        rows.into_iter().filter_map(story).collect()
+        rows.iter().filter_map(story).collect()
     }
 }

@@ -156,7 +156,7 @@ fn sub_agents_have_rows_under_their_task_names_in_the_order_of_the_tree() {
     run.event("session.usage_info", json!({"currentTokens": 5, "tokenLimit": 10}));
     let snapshot = run.snapshot();
     let rows: Vec<_> =
-        snapshot.agents.iter().map(|row| (&*row.agent_name, row.depth, row.metrics.api_calls)).collect();
+        snapshot.agent_rows().map(|row| (&*row.agent_name, row.depth, row.metrics.api_calls)).collect();
     assert_eq!(rows, [("Ripley", 0, 1), ("builder", 1, 1), ("nested", 2, 2), ("scout", 1, 0)]);
     assert_eq!(snapshot.agents[0].context, None);
     assert_eq!(snapshot.costliest_prompts[0].cost, Some(0.04));

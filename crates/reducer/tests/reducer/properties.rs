@@ -95,7 +95,7 @@ proptest! {
         run.state.cut_off(&mut run.outputs);
         let snapshot = run.snapshot();
         let totals = (snapshot.totals.api_calls, snapshot.totals.input_tokens);
-        let rows = snapshot.agents.iter().fold((0, 0), |sum, row| (sum.0 + row.metrics.api_calls, sum.1 + row.metrics.input_tokens));
+        let rows = snapshot.agent_rows().fold((0, 0), |sum, row| (sum.0 + row.metrics.api_calls, sum.1 + row.metrics.input_tokens));
         let mut spans = Tally::default();
         run.spans().filter_map(|span| span.charge.as_ref()).for_each(|charge| spans.add(&charge.tally));
         prop_assert_eq!([rows, (spans.calls, spans.tokens.input)], [totals; 2]);
@@ -106,7 +106,7 @@ proptest! {
         let mut run = play(&steps, false);
         run.state.cut_off(&mut run.outputs);
         let snapshot = run.snapshot();
-        prop_assert!(snapshot.agents.iter().all(|row| row.busy_ms.is_none()));
+        prop_assert!(snapshot.agent_rows().all(|row| row.busy_ms.is_none()));
         prop_assert!(snapshot.diagnostics.iter().all(|diagnostic| diagnostic.cleared_at.is_some()));
         let ids: HashSet<_> = run.spans().map(|span| span.id).collect();
         prop_assert_eq!(ids.len(), run.outputs.iter().filter(|output| matches!(output, Output::Span(_))).count());

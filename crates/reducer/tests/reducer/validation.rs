@@ -8,7 +8,7 @@ fn within_one_percent_is_a_match_and_beyond_it_the_differences_are_named() {
     let against = |input: u64| {
         let mut totals = totals_of(1);
         totals["modelMetrics"]["m"]["usage"]["inputTokens"] = input.into();
-        Run::default().usage().event("session.shutdown", totals).snapshot().sessions.remove(0).validation
+        Run::default().usage().event("session.shutdown", totals).snapshot().sessions[0].validation.clone()
     };
     assert_eq!(against(1010).status, Match);
     let validation = against(1011);

@@ -92,7 +92,7 @@ impl Screen {
         self.first_row = first;
         // Out of their first order, rows are not under their parents.
         let row = |&index: &usize| {
-            let row = snapshot.agents[index].clone();
+            let row = AgentRow::clone(&snapshot.agents[index]);
             if self.order == Order::Start { row } else { AgentRow { depth: 0, ..row } }
         };
         let shown: Vec<_> = order[first..].iter().take(room).map(row).collect();

@@ -111,7 +111,7 @@ pub fn skills(batch: &Batch) -> Vec<Block> {
 }
 
 pub fn custom_agents(batch: &Batch) -> Vec<Block> {
-    let rows = batch.snapshot.agents.iter();
+    let rows = batch.snapshot.agent_rows();
     grouped(rows.filter_map(|row| Some((row.custom_agent.clone()?, row.agent_name.as_str()))))
 }
 

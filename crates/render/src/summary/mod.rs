@@ -91,7 +91,7 @@ pub fn cost_table(snapshot: &Snapshot, budgeted: &[&str], columns: usize) -> Str
         evidence: &Evidence::default(),
     };
     let mut budgets = coordinator::budgets(&batch);
-    let is_unseen = |name: &&str| !snapshot.agents.iter().any(|row| is_same_name(&row.agent_name, name));
+    let is_unseen = |name: &&str| !snapshot.agent_rows().any(|row| is_same_name(&row.agent_name, name));
     let unseen: Vec<_> = budgeted.iter().copied().filter(is_unseen).collect();
     if !unseen.is_empty() {
         let names = unseen.join(", ");

@@ -1,5 +1,7 @@
 //! A snapshot without what people and agents wrote, for a summary that is made to be shared.
 
+use std::sync::Arc;
+
 use observe_model::snapshot::{Diagnostic, Snapshot};
 
 /// The warnings that are worded from names and figures alone. Any other may quote an error or a path.
@@ -17,11 +19,11 @@ const LEFT_OUT: &str = "left out without --content";
 
 /// Takes out each prompt, task, argument, error and path that a section shows. Names and figures stay.
 pub fn without_text(mut snapshot: Snapshot) -> Snapshot {
-    for agent in &mut snapshot.agents {
+    for agent in snapshot.agents.iter_mut().map(Arc::make_mut) {
         (agent.task, agent.activity) = (None, None);
         agent.slowest_tools.iter_mut().for_each(|tool| tool.argument = None);
     }
-    for session in &mut snapshot.sessions {
+    for session in snapshot.sessions.iter_mut().map(Arc::make_mut) {
         session.workspace.iter_mut().for_each(|workspace| workspace.cwd = None);
         let changes = session.shutdown.iter_mut().flat_map(|shutdown| &mut shutdown.code_changes);
         changes.for_each(|changes| changes.files_modified.clear());

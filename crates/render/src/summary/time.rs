@@ -74,7 +74,7 @@ pub fn slowest_tools(batch: &Batch) -> Vec<Block> {
 pub fn compactions(batch: &Batch) -> Vec<Block> {
     let [took, tokens, messages, spent] = ["Took", "Tokens cut", "Messages", "Cost"].map(Column::figure);
     let columns = [Column::text("When"), AGENT, Column::text("Kind"), took, tokens, messages, spent];
-    let agents = batch.snapshot.agents.iter();
+    let agents = batch.snapshot.agent_rows();
     let mut all: Vec<_> = agents.flat_map(|row| row.compactions.iter().map(move |one| (row, one))).collect();
     all.sort_by_key(|(_, compaction)| compaction.ts);
     let rows = all.iter().take(MAX_COMPACTIONS).map(|(row, compaction)| {

@@ -11,7 +11,7 @@ use observe_model::settlement::{Coverage, LateCharge, Settlement};
 use observe_model::usage::{Call, Charge, Money, Price, PriceSource, Tally};
 use observe_model::validation::{CREDITS_FIELD, Difference};
 
-use super::figures::{ByModel, Figures};
+use super::figures::{Figures, ModelFigures};
 use super::totals::Gain;
 use crate::price::Pricing;
 
@@ -89,7 +89,10 @@ impl Account {
     ) -> Vec<LateCharge> {
         let mut charges = Vec::new();
         for (name, model) in self.match_models(&gain.figures) {
-            let (gained, account) = (gain.figures[name], self.models.entry(model.clone()).or_default());
+            let (gained, account) = (
+                gain.figures.get(name).copied().unwrap_or_default(),
+                self.models.entry(model.clone()).or_default(),
+            );
             let with_doubtful = account.unconfirmed.plus(std::mem::take(&mut account.doubtful));
             let booked = if gained.covers(with_doubtful) { with_doubtful } else { account.unconfirmed };
             account.unconfirmed = booked.minus(gained);
@@ -120,9 +123,9 @@ impl Account {
 
     /// Each name in the totals, with the name that the same model has in its answers. The totals can have an alias,
     /// a cloud's id or a deployment's name. Taking that for another model would count every call twice.
-    fn match_models<'a>(&self, gained: &'a ByModel) -> Vec<(&'a String, String)> {
+    fn match_models<'a>(&self, gained: &'a ModelFigures) -> Vec<(&'a String, String)> {
         let mut unmatched: Vec<_> =
-            self.models.iter().filter(|(model, _)| !gained.contains_key(*model)).collect();
+            self.models.iter().filter(|(model, _)| gained.get(model).is_none()).collect();
         let mut names: Vec<_> = gained.iter().collect();
         names.sort_by_key(|(_, figures)| Reverse(figures.input()));
         let is_alike = |name: &str, model: &str| name.contains(model) || model.contains(name);

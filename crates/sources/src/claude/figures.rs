@@ -1,7 +1,6 @@
 //! Usage as Claude counts it, where the input count leaves out what was read from the cache or written to it.
 
-use std::collections::BTreeMap;
-
+use observe_model::by_model::ByModel;
 use observe_model::usage::{Call, Money, Tokens};
 
 use crate::fields::Fields;
@@ -20,7 +19,7 @@ pub struct Figures {
     pub cost: Money,
 }
 
-pub type ByModel = BTreeMap<String, Figures>;
+pub type ModelFigures = ByModel<Figures>;
 
 impl Figures {
     /// From the API's `usage`.
@@ -114,7 +113,7 @@ impl Figures {
 }
 
 /// `a` less `b`, model by model.
-pub fn difference(a: &ByModel, b: &ByModel) -> ByModel {
+pub fn difference(a: &ModelFigures, b: &ModelFigures) -> ModelFigures {
     let less = |(model, figures): (&String, &Figures)| {
         (model.clone(), figures.minus(b.get(model).copied().unwrap_or_default()))
     };
@@ -122,6 +121,6 @@ pub fn difference(a: &ByModel, b: &ByModel) -> ByModel {
 }
 
 /// Whether `later` can be the running totals that `earlier` has grown into.
-pub fn has_grown(earlier: &ByModel, later: &ByModel) -> bool {
+pub fn has_grown(earlier: &ModelFigures, later: &ModelFigures) -> bool {
     earlier.iter().all(|(model, figures)| later.get(model).copied().unwrap_or_default().covers(*figures))
 }

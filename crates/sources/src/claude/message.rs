@@ -8,7 +8,7 @@ use super::types::Kind;
 use crate::fields::Fields;
 
 /// The model's name on an answer that the runtime has written itself.
-const SYNTHETIC: &str = "<synthetic>";
+pub const SYNTHETIC: &str = "<synthetic>";
 const INTERRUPTION: &str = "[Request interrupted by user";
 /// How the runtime begins what it writes in the user's name: local commands, their output, and news of a task.
 const NOT_PROMPTS: [&str; 4] = ["<command-", "<local-command-", "<bash-", "<task-notification"];

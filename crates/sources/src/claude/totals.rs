@@ -5,14 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use super::figures::{ByModel, Figures, difference, has_grown};
+use super::figures::{Figures, ModelFigures, difference, has_grown};
 use super::message::Message;
 use super::types::Kind;
 use crate::fields::Fields;
 
 /// What some totals add to those before them.
 pub struct Gain {
-    pub figures: ByModel,
+    pub figures: ModelFigures,
     /// For each model, whether the runtime had its price, if it says so. Without one it uses another model's.
     pub knows_price: BTreeMap<String, bool>,
 }
@@ -20,16 +20,16 @@ pub struct Gain {
 #[derive(Default)]
 pub struct RunningTotals {
     /// The latest totals; `None` while it is unknown what the session began with.
-    latest: Option<ByModel>,
+    latest: Option<ModelFigures>,
     /// When the runtime began the count that `latest` is of, where it says so.
     counted_since: Option<u64>,
     /// What polls have gained since the latest result. The next result counts that again.
-    polled: ByModel,
+    polled: ModelFigures,
 }
 
 impl RunningTotals {
     pub fn from_zero() -> Self {
-        Self { latest: Some(ByModel::new()), ..Self::default() }
+        Self { latest: Some(ModelFigures::default()), ..Self::default() }
     }
 
     pub fn has_been_polled(&self) -> bool {
@@ -62,7 +62,7 @@ impl RunningTotals {
         Some(Gain { figures, knows_price: knows_price.collect() })
     }
 
-    fn at_result(&mut self, data: &Fields, totals: ByModel) -> ByModel {
+    fn at_result(&mut self, data: &Fields, totals: ModelFigures) -> ModelFigures {
         const SINCE_LAST: &str = "model_usage_since_last_result";
         let polled = std::mem::take(&mut self.polled);
         let gained = if data.has(SINCE_LAST) {
@@ -71,7 +71,7 @@ impl RunningTotals {
             // Versions without that field start afresh at each resume, and their stream doesn't show a resume. Totals
             // that go on must have grown by at least the input of this prompt's own calls.
             let own_input = Figures::of_call(&data.object("usage")).input();
-            let input = |figures: &ByModel| figures.values().map(|figures| figures.input()).sum::<u64>();
+            let input = |figures: &ModelFigures| figures.values().map(|figures| figures.input()).sum::<u64>();
             let continued = self.latest.as_ref().filter(|latest| has_grown(latest, &totals));
             let gained = continued.map(|latest| difference(&totals, latest));
             gained
@@ -85,21 +85,21 @@ impl RunningTotals {
         gained
     }
 
-    fn at_poll(&mut self, totals: ByModel) -> Option<ByModel> {
+    fn at_poll(&mut self, totals: ModelFigures) -> Option<ModelFigures> {
         // An answer can be overtaken by a result.
         if self.latest.as_ref().is_some_and(|latest| !has_grown(latest, &totals)) {
             return None;
         }
         let gained = self.latest.as_ref().map(|latest| difference(&totals, latest));
         self.latest = Some(totals);
-        for (model, figures) in gained.iter().flatten() {
-            let sum = self.polled.entry(model.clone()).or_default();
+        for (model, figures) in gained.iter().flat_map(ModelFigures::iter) {
+            let sum = self.polled.entry(model);
             *sum = sum.plus(*figures);
         }
         gained
     }
 
-    fn at_exit(&mut self, counted_since: Option<u64>, totals: ByModel) -> Option<ByModel> {
+    fn at_exit(&mut self, counted_since: Option<u64>, totals: ModelFigures) -> Option<ModelFigures> {
         let is_same_count = std::mem::replace(&mut self.counted_since, counted_since) == counted_since;
         let gained = match &self.latest {
             Some(latest) if is_same_count => difference(&totals, latest),
@@ -117,10 +117,10 @@ impl RunningTotals {
     }
 }
 
-fn by_model(entries: &Fields) -> ByModel {
-    let mut totals = ByModel::new();
+fn by_model(entries: &Fields) -> ModelFigures {
+    let mut totals = ModelFigures::default();
     for (model, entry) in entries.objects() {
-        let sum = totals.entry(without_options(&model).into()).or_default();
+        let sum = totals.entry(without_options(&model));
         *sum = sum.plus(Figures::of_totals(&entry));
     }
     totals

@@ -115,8 +115,7 @@ fn event(kind: Kind, data: &Fields) -> Event {
 }
 
 /// For an event that [`Kind::selects_model`].
-pub fn selected_model(json: &str, (_, subagent): Sender) -> Option<String> {
-    let data = Fields::parse(json, None);
+pub fn selected_model(data: &Fields, (_, subagent): Sender) -> Option<String> {
     // Without an id on the envelope, a sub-agent's model would be taken for that of the whole session.
     let of_subagent = || subagent.and_then(|_| data.name("model"));
     ["selectedModel", "newModel", "chosenModel"].iter().find_map(|key| data.name(key)).or_else(of_subagent)

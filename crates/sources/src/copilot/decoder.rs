@@ -42,32 +42,40 @@ impl CopilotDecoder {
         }
     }
 
-    /// The facts that the line holds. If it holds none and may never have had them drawn, they are drawn now.
-    fn facts_of(&mut self, line: &Envelope, context: Context) -> Facts {
-        let drawn = || context.trust.redactor().and_then(|_| self.facts(line, context.ts, 0));
-        line.observe.and_then(read_stored).or_else(drawn).unwrap_or_default()
+    fn draw_facts(
+        &mut self,
+        kind: Kind,
+        line: &Envelope,
+        data: &Fields,
+        ts: i64,
+        salt: u64,
+    ) -> Option<Facts> {
+        let sender = sender(line, &self.session);
+        if kind.selects_model() {
+            self.routes.select(sender, selected_model(data, sender));
+            return None;
+        }
+        let pricing = Pricing { pricer: &self.pricer, route: self.routes.of(sender), ts };
+        Some(facts::extract(kind, data, pricing, salt))
     }
+}
+
+/// The facts that the line holds. If it holds none and may never have had them drawn, they are drawn now.
+fn facts_of(line: &Envelope, trust: Trust, draw: impl FnOnce() -> Option<Facts>) -> Facts {
+    line.observe.and_then(read_stored).or_else(|| trust.redactor().and_then(|_| draw())).unwrap_or_default()
 }
 
 impl Decoder for CopilotDecoder {
     fn facts(&mut self, line: &Envelope, ts: i64, salt: u64) -> Option<Facts> {
-        let sender = sender(line, &self.session);
         match kind_of(&line.type_name) {
+            Some(kind) => self.draw_facts(kind, line, &Fields::parse(line.data, None), ts, salt),
             None => holds_credits(line.data).then(|| Facts { has_credits: true, ..Facts::default() }),
-            Some(kind) if kind.selects_model() => {
-                self.routes.select(sender, selected_model(line.data, sender));
-                None
-            }
-            Some(kind) => {
-                let pricing = Pricing { pricer: &self.pricer, route: self.routes.of(sender), ts };
-                Some(facts::extract(kind, line.data, pricing, salt))
-            }
         }
     }
 
     fn decode(&mut self, line: &Envelope, context: Context, out: &mut Vec<Decoded>) -> bool {
         let Some(kind) = kind_of(&line.type_name) else {
-            let has_credits = self.facts_of(line, context).has_credits;
+            let has_credits = facts_of(line, context.trust, || self.facts(line, context.ts, 0)).has_credits;
             out.extend(has_credits.then(|| Event::Credits(Credits::NotUnderstood).into()));
             return false;
         };
@@ -80,8 +88,10 @@ impl Decoder for CopilotDecoder {
         }
         // In a transcript, the totals of a shutdown may need a price.
         let has_facts = kind.has_facts() || (context.is_transcript && kind == Kind::Shutdown);
-        let facts = if has_facts { self.facts_of(line, context) } else { Facts::default() };
-        let data = Fields::parse(line.data, context.trust.redactor());
+        let mut data = Fields::parse(line.data, None);
+        let draw = || self.draw_facts(kind, line, &data, context.ts, 0);
+        let facts = if has_facts { facts_of(line, context.trust, draw) } else { Facts::default() };
+        data.redactor = context.trust.redactor();
         let decoded = match context.is_transcript.then(|| transcript::decode(kind, &data, &facts)).flatten() {
             Some(event) => event.into(),
             None => decode(kind, &data, facts, context.ts),

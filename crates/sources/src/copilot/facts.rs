@@ -8,23 +8,23 @@ use crate::fields::Fields;
 use crate::price::Pricing;
 use crate::{Facts, tool_calls};
 
-pub fn extract(kind: Kind, data: &str, pricing: Pricing, salt: u64) -> Facts {
-    let data = Fields::parse(data, None);
+/// `data` must have no redactor, since a masked name has no price.
+pub fn extract(kind: Kind, data: &Fields, pricing: Pricing, salt: u64) -> Facts {
     let facts = match kind {
         Kind::Prompt => {
             Facts { bytes: data.string("content").map(|text| text.len() as u64), ..Facts::default() }
         }
-        Kind::ToolStart => of_tool_start(&data, salt),
-        Kind::ToolEnd => of_tool_end(&data, salt),
-        Kind::Shutdown => Facts { estimates: transcript::estimates(&data, pricing), ..Facts::default() },
+        Kind::ToolStart => of_tool_start(data, salt),
+        Kind::ToolEnd => of_tool_end(data, salt),
+        Kind::Shutdown => Facts { estimates: transcript::estimates(data, pricing), ..Facts::default() },
         _ => Facts::default(),
     };
-    let Some(mut call) = usage::call_of(kind, &data) else { return facts };
+    let Some(mut call) = usage::call_of(kind, data) else { return facts };
     // Older compactions name no model and use the conversation's, and `auto` stands for the one that was chosen.
     if call.model.as_deref().map_or(kind == Kind::CompactionEnd, |model| model == "auto") {
         call.model.clone_from(&pricing.route.selected_model);
     }
-    let has_reasoning_beside = usage::has_reasoning_beside(kind, &data, &call);
+    let has_reasoning_beside = usage::has_reasoning_beside(kind, data, &call);
     call.tokens = usage::with_reasoning(call.tokens, has_reasoning_beside);
     Facts { price: pricing.price(&call), api: call.api, has_reasoning_beside, ..facts }
 }

@@ -25,7 +25,7 @@ impl PriceMemo {
         question: &impl std::fmt::Debug,
         look_up: impl FnOnce() -> Option<Money>,
     ) -> Option<Money> {
-        let key = xxh3_64(format!("{} {question:?}", env!("CARGO_PKG_VERSION")).as_bytes());
+        let key = xxh3_64(format!("{question:?}").as_bytes());
         let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
         *used.entry(key).or_insert_with(|| self.earlier.get(&key).copied().unwrap_or_else(look_up))
     }
@@ -34,5 +34,19 @@ impl PriceMemo {
     pub fn changed(&self) -> Option<Prices> {
         let used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
         (*used != self.earlier).then(|| used.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_price_of_an_earlier_process_is_not_looked_up_again() {
+        let first = PriceMemo::new(Prices::new());
+        first.price(&"a call", || Some(Money(7)));
+        let second = PriceMemo::new(first.changed().unwrap());
+        assert_eq!((second.price(&"a call", || None), second.changed()), (Some(Money(7)), None));
+        assert_eq!(second.price(&"another", || None), None);
     }
 }

@@ -6,7 +6,7 @@ use super::Cause;
 use super::archive::{Source, is_archive};
 
 /// The least room that [`Text::read`] needs.
-pub const MIN_READ_BYTES: usize = 128 << 10;
+pub const MIN_READ_BYTES: usize = 64 << 10;
 const HEAD_BYTES: usize = 4;
 
 /// A log starts with ASCII, so without a byte order mark every other byte of its head is zero.

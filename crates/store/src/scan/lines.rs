@@ -1,7 +1,7 @@
-//! Splits a file into lines, through a window that slides over it: a buffer, or a mapped stretch.
+//! Splits a file into lines, through a window that slides over it: a buffer, or a stretch that was read ahead.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use observe_json::{Layout, Reads};
 
 use super::archive::Source;
 use super::decode::{MIN_READ_BYTES, Text};
-use super::mapped::{Mapped, Stretch};
+use super::fetch::Fetcher;
+use super::stretches::{Stretch, Stretches};
 use super::{Access, Cause, MAX_LINE_BYTES, MAX_PREAMBLE_BYTES};
 
 pub struct Lines {
@@ -17,11 +18,11 @@ pub struct Lines {
     text: Text,
     /// The file, if it is a regular one.
     file: Option<Arc<File>>,
-    /// The window is this if the file is mapped, and otherwise the filled part of the buffer.
+    /// The window is this if the file is read ahead, and otherwise the filled part of the buffer.
     stretch: Option<Stretch>,
     /// How many of the stretch's clean lines have been reached.
     clean_reached: usize,
-    mapped: Option<Mapped>,
+    stretches: Option<Stretches>,
     buffer: Vec<u8>,
     filled: usize,
     /// The current line, without its line feed. This and the next two are offsets in the window.
@@ -42,8 +43,8 @@ impl Lines {
             file: None,
             stretch: None,
             clean_reached: 0,
-            mapped: None,
-            buffer: vec![0; 2 * MIN_READ_BYTES],
+            stretches: None,
+            buffer: Vec::new(),
             filled: 0,
             line: 0..0,
             next: 0,
@@ -54,21 +55,23 @@ impl Lines {
         }
     }
 
-    pub fn of_file(file: File, access: Access) -> io::Result<Self> {
+    pub fn of_file(file: File, access: Access, may_shrink: bool) -> io::Result<Self> {
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Ok(Self::of_reader(Box::new(file)));
         }
         let file = Arc::new(file);
-        let mapped =
-            (access == Access::Map).then(|| Mapped::new(Arc::clone(&file), metadata.len())).flatten();
-        Ok(Self { file: Some(Arc::clone(&file)), mapped, ..Self::of_reader(Box::new(file)) })
+        let fetcher = Fetcher { file: Arc::clone(&file), size: metadata.len(), may_shrink };
+        let stretches = (access == Access::Closed).then(|| Stretches::of(fetcher)).flatten();
+        // On Windows, the look at its first bytes has moved the position.
+        (&*file).rewind()?;
+        Ok(Self { file: Some(Arc::clone(&file)), stretches, ..Self::of_reader(Box::new(file)) })
     }
 
     pub fn follow(&mut self) {
         self.text.source.following = true;
         if self.stretch.is_none() {
-            self.mapped = None;
+            self.stretches = None;
         }
     }
 
@@ -165,8 +168,8 @@ impl Lines {
 
     /// Drops the finished lines from the window and adds to its end. False if nothing came.
     fn slide(&mut self) -> Result<bool, Cause> {
-        if let Some(mapped) = &mut self.mapped {
-            let Some(stretch) = mapped.next_stretch(self.reads)? else { return Ok(false) };
+        if let Some(stretches) = &mut self.stretches {
+            let Some(stretch) = stretches.next_stretch(self.reads)? else { return Ok(false) };
             self.stretch = Some(stretch);
             (self.line, self.next, self.searched, self.clean_reached) = (0..0, 0, 0, 0);
             return Ok(true);
@@ -176,9 +179,7 @@ impl Lines {
             self.buffer.copy_within(self.next..self.filled, 0);
         }
         (self.line, self.next, self.searched, self.filled) = (0..0, 0, kept, kept);
-        if self.buffer.len() < kept + MIN_READ_BYTES {
-            self.buffer.resize(kept + 2 * MIN_READ_BYTES, 0);
-        }
+        self.buffer.resize(self.buffer.len().max(kept + MIN_READ_BYTES), 0);
         self.filled += self.text.read(&mut self.buffer[kept..kept + MIN_READ_BYTES])?;
         Ok(self.filled > kept)
     }

@@ -4,17 +4,18 @@
 //! file ─▶ archive (zstd, gzip) ─▶ decode (UTF-16) ─▶ lines ─┬▶ compact: a clean line, read in place
 //!                                                           └▶ mend: all else, copied and repaired
 //! ```
-//! A plain, closed file can instead be mapped, and its clean lines read ahead on other threads.
+//! A plain, closed file can instead be fetched in stretches, whose clean lines are read ahead on other threads.
 //!
 //! Each byte is looked at a fixed number of times, and memory is bounded by [`MAX_LINE_BYTES`].
 
 mod archive;
 mod decode;
 mod error;
+mod fetch;
 mod lines;
-mod mapped;
 mod mend;
 mod skipped;
+mod stretches;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -24,7 +25,7 @@ use std::io::Read;
 use std::path::Path;
 
 use observe_json::{Envelope, Layout, MAX_LINE_BYTES};
-use observe_sources::SOURCES;
+use observe_sources::{SOURCES, files_with_row};
 
 pub(crate) use decode::is_plain;
 pub use error::{Cause, ScanError};
@@ -40,9 +41,9 @@ const MAX_PREAMBLE_BYTES: u64 = 4 << 20;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Stream,
-    /// A mapped file that shrinks kills the process, so this is only for the command, on a closed log.
-    /// What cannot be mapped (a pipe, an archive, UTF-16) is streamed.
-    Map,
+    /// It is read ahead, and mapped unless it is a transcript. A mapped file that shrinks kills the process, so this is
+    /// only for the command, on a closed log. A pipe, an archive and UTF-16 are streamed all the same.
+    Closed,
 }
 
 /// Where the next record is.
@@ -77,9 +78,9 @@ impl Scanner {
             return Err(ScanError::new(&name, Cause::Folder));
         }
         // The runtime may resume a closed session at any moment, and a rewind shortens its file.
-        let is_transcript = SOURCES.iter().any(|source| source.files().is_transcript(path));
-        let access = if is_transcript { Access::Stream } else { access };
-        match File::open(path).and_then(|file| Lines::of_file(file, access)) {
+        let may_shrink =
+            access == Access::Closed && SOURCES.iter().any(|source| source.files().is_transcript(path));
+        match File::open(path).and_then(|file| Lines::of_file(file, access, may_shrink)) {
             Ok(lines) => Ok(Self::new(name, lines)),
             Err(error) => Err(ScanError::new(&name, error.into())),
         }
@@ -155,13 +156,20 @@ impl Scanner {
                 Err(cause) => return Err(self.error(cause)),
             }
             if self.mender.is_between_records()
-                && let Some(layout) = self.lines.layout()
+                && let Some(layout) =
+                    self.lines.layout().filter(|layout| layout.has_time() || self.is_row(layout))
             {
                 (self.found_record, self.layout) = (true, layout);
                 return Ok(Found::InPlace);
             }
             self.mend().map_err(|cause| self.error(cause))?;
         }
+    }
+
+    /// Whether the current line, which has this layout, is a transcript's row. Only those may have no time.
+    fn is_row(&self, layout: &Layout) -> bool {
+        // SAFETY: the caller has just read `layout` from this line.
+        files_with_row(&unsafe { layout.envelope(self.lines.current()) }).is_some()
     }
 
     /// The lines that were damaged so far.

@@ -18,7 +18,8 @@ pub struct Copies {
     /// `Some` once a copy has been seen. It holds the parent's id if a row has named it.
     #[expect(clippy::option_option, reason = "a copy may not say what it is a copy of")]
     parent: Option<Option<String>>,
-    has_ended: bool,
+    pub has_ended: bool,
+    pub has_sought_parent: bool,
 }
 
 impl Copies {
@@ -46,6 +47,7 @@ impl Copies {
     pub fn end(&mut self, log: Option<&Path>, ts: i64) -> Option<String> {
         self.has_ended = true;
         let parent = self.parent.take()?.filter(|id| !id.contains(['/', '\\']));
+        self.has_sought_parent = true;
         let parent = parent.zip(log).map(|(id, log)| log.with_file_name(format!("{id}.jsonl")));
         Some(parent.and_then(|parent| totals_before(&parent, ts)).unwrap_or_else(|| "{}".into()))
     }

@@ -86,6 +86,15 @@ impl Files for Projects {
         found.sort();
         found
     }
+
+    fn own_files(&self, log: &Path) -> Vec<PathBuf> {
+        self.companions(log).into_iter().flat_map(|file| notes_of(&file).into_iter().chain([file])).collect()
+    }
+}
+
+/// The file that says what a sub-agent was started as.
+fn notes_of(subagents: &Path) -> Option<PathBuf> {
+    Some(subagents.with_extension("meta.json")).filter(|notes| notes.is_file())
 }
 
 fn find_subagents(folder: &Path, depth: u32, found: &mut Vec<PathBuf>) {

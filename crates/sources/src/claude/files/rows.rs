@@ -2,30 +2,34 @@
 //!
 //! Most of a transcript's bytes are copies of what was sent to the model. Such rows give no line.
 
+use std::cell::LazyCell;
 use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 use observe_capture::Vocabulary;
-use observe_json::Envelope;
+use observe_json::{Envelope, Parts};
 use observe_model::own::Own;
+use serde::Serialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::forks::Copies;
 use crate::claude::NAMES;
+use crate::claude::message::SYNTHETIC;
 use crate::claude::types::{Kind, PREFIX, kind_of};
 use crate::fields::Fields;
 use crate::{AllSources, Translated, Translator};
 
 const UUID_BYTES: usize = 36;
+const TURN_LIMIT: &str = "max_turns_reached";
 
 pub fn is_row(line: &Envelope) -> bool {
     let is_plain_type =
         !line.type_name.contains(['.', ':']) && AllSources.event_type(&line.type_name).is_none();
-    let has_key = |key: &&str| Fields::parse(line.text, None).has(key);
-    line.is_bare() && is_plain_type && ["sessionId", "leafUuid", "snapshot"].iter().any(has_key)
+    let marks_row = |key| matches!(key, r#""sessionId""# | r#""leafUuid""# | r#""snapshot""#);
+    line.is_bare() && is_plain_type && Parts::of(line.text, '{').step_by(2).any(marks_row)
 }
 
 pub fn time_of(row: &Fields) -> Option<i64> {
@@ -63,17 +67,24 @@ impl Rows {
     }
 
     fn line(&self, ts: Option<i64>, type_name: &str, id: Option<&str>, data: &str) -> Translated {
-        let mut head =
-            json!({ "ts": ts, "agent": NAMES.flag, "session": self.session, "type": type_name, "id": id });
-        head.as_object_mut().expect("an object").retain(|_, value| !value.is_null());
-        let head = head.to_string();
-        Translated { ts, text: format!(r#"{},"data":{data}}}"#, &head[..head.len() - 1]) }
+        #[derive(Serialize)]
+        struct Head<'a> {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            ts: Option<i64>,
+            agent: &'a str,
+            session: &'a str,
+            r#type: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            id: Option<&'a str>,
+        }
+        let head = Head { ts, agent: NAMES.flag, session: &self.session, r#type: type_name, id };
+        let head = serde_json::to_string(&head).expect("plain data");
+        Translated { ts, text: [&head[..head.len() - 1], r#","data":"#, data, "}"].concat() }
     }
 
     /// A sub-agent's file has no row for its start. What the stream would have said is in a file beside it.
     fn subagent_start(&self, row: &Fields, ts: i64) -> Option<Translated> {
-        let notes =
-            self.log.as_ref().map(|log| log.with_extension("meta.json")).filter(|notes| notes.is_file());
+        let notes = self.log.as_deref().and_then(super::notes_of);
         let about: Value =
             notes.and_then(|notes| serde_json::from_slice(&fs::read(notes).ok()?).ok()).unwrap_or_default();
         let data = json!({
@@ -98,20 +109,28 @@ impl Rows {
 }
 
 impl Translator for Rows {
+    fn has_read_relatives(&self) -> bool {
+        self.copies.has_sought_parent
+    }
+
     fn translate(&mut self, line: &Envelope, out: &mut VecDeque<Translated>) {
-        let ts =
-            line.timestamp.as_ref().and_then(|text| text.parse().ok()).map(jiff::Timestamp::as_millisecond);
-        let row = Fields::parse(line.text, None);
+        let row = LazyCell::new(|| Fields::parse(line.text, None));
         let type_name = match &*line.type_name {
             "system" => format!("{PREFIX}system.{}", row.string("subtype").unwrap_or_default()),
-            "attachment" if row.object("attachment").is("type", "max_turns_reached") => {
-                format!("{PREFIX}max_turns_reached")
+            "attachment"
+                if line.text.contains(TURN_LIMIT) && row.object("attachment").is("type", TURN_LIMIT) =>
+            {
+                [PREFIX, TURN_LIMIT].concat()
             }
-            "api-request" => format!("{PREFIX}request"),
-            other => format!("{PREFIX}{other}"),
+            "api-request" => [PREFIX, "request"].concat(),
+            other => [PREFIX, other].concat(),
         };
         let kind = kind_of(&type_name).unwrap_or(Kind::Other);
-        let is_synthetic = row.object("message").is("model", "<synthetic>");
+        if kind == Kind::Other && self.copies.has_ended {
+            return;
+        }
+        let ts =
+            line.timestamp.as_ref().and_then(|text| text.parse().ok()).map(jiff::Timestamp::as_millisecond);
         let id = row.string("uuid");
         if self.copies.takes(&row, ts, self.file_id.as_deref())
             || kind == Kind::Other
@@ -119,6 +138,7 @@ impl Translator for Rows {
         {
             return;
         }
+        let is_synthetic = kind == Kind::Assistant && row.object("message").is("model", SYNTHETIC);
         if let Some(session) = row.string("sessionId").filter(|session| *session != self.session) {
             (self.session, self.leg) = (session.into(), Leg::NotBegun);
         }

@@ -26,8 +26,21 @@ pub const FILE_NAME: &str = "session-store.db";
 const TRIES: usize = 4;
 const WAL_HEADER_BYTES: u64 = 32;
 
-/// The calls of each session, oldest first, each with the id of its row.
-pub type Calls = HashMap<String, Vec<(i64, StoredCall)>>;
+/// The calls of each session, oldest first.
+pub type Calls = HashMap<String, Vec<CallRow>>;
+
+/// It is neither priced nor redacted, since a report may have its session's figures already.
+#[derive(Clone, Hash)]
+pub struct CallRow {
+    pub id: i64,
+    ts: i64,
+    subagent: Option<String>,
+    model: String,
+    is_compaction: bool,
+    tokens: Tokens,
+    nano_credits: u64,
+    duration_ms: u64,
+}
 
 #[derive(Clone, Copy)]
 pub enum Wanted<'a> {
@@ -37,11 +50,10 @@ pub enum Wanted<'a> {
 }
 
 /// The error is the end of a sentence about the database.
-pub fn read(path: &Path, wanted: Wanted, rules: &Rules) -> Result<Calls, String> {
+pub fn read(path: &Path, wanted: Wanted) -> Result<Calls, String> {
     for _ in 0..TRIES {
         let before = Stamp::of(path);
-        let calls =
-            open(path, !before.wal_header.is_empty()).and_then(|database| select(&database, wanted, rules));
+        let calls = open(path, !before.wal_header.is_empty()).and_then(|database| select(&database, wanted));
         if Stamp::of(path) == before {
             return calls.map_err(|error| format!("can't be read ({})", plain(&error.to_string(), 120)));
         }
@@ -52,6 +64,11 @@ pub fn read(path: &Path, wanted: Wanted, rules: &Rules) -> Result<Calls, String>
 /// Changes with each write to the database.
 pub fn version(path: &Path) -> [Option<(u64, SystemTime)>; 2] {
     [size_and_time(path), size_and_time(&wal_path(path))]
+}
+
+/// The database and its WAL, as far as they exist.
+pub fn files(path: &Path) -> Vec<PathBuf> {
+    [path.into(), wal_path(path)].into_iter().filter(|file| file.exists()).collect()
 }
 
 /// While this stays the same, the CLI has only appended to the WAL, which disturbs no reader.
@@ -102,7 +119,7 @@ fn open(path: &Path, has_wal: bool) -> rusqlite::Result<Connection> {
     Ok(database)
 }
 
-fn select(database: &Connection, wanted: Wanted, rules: &Rules) -> rusqlite::Result<Calls> {
+fn select(database: &Connection, wanted: Wanted) -> rusqlite::Result<Calls> {
     const COLUMNS: &str = "rowid, session_id, created_at, coalesce(agent_id, parent_tool_call_id), model, initiator, \
         input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, total_nano_aiu, \
         duration_ms";
@@ -115,46 +132,49 @@ fn select(database: &Connection, wanted: Wanted, rules: &Rules) -> rusqlite::Res
     };
     let mut calls = Calls::new();
     while let Some(row) = rows.next()? {
-        calls.entry(row.get(1)?).or_default().push((row.get(0)?, call(row, rules)?));
+        calls.entry(row.get(1)?).or_default().push(CallRow::of(row)?);
     }
     Ok(calls)
 }
 
-fn call(row: &Row, rules: &Rules) -> rusqlite::Result<StoredCall> {
-    let number = |column: &str| {
-        row.get(column).map(|number: Option<f64>| number.unwrap_or(0.0).clamp(0.0, 9e15) as u64)
-    };
-    let name = |text: String| plain(&rules.redactor.inner_name(&text), 200);
-    let tokens = Tokens {
-        input: number("input_tokens")?,
-        output: number("output_tokens")?,
-        cache_read: number("cache_read_tokens")?,
-        cache_write: number("cache_write_tokens")?,
-        reasoning: number("reasoning_tokens")?,
-    };
-    let created_at: String = row.get("created_at")?;
-    let ts = parse_time(&created_at).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(2, rusqlite::types::Type::Text, error.into())
-    })?;
-    let (model, tokens): (String, _) = (row.get("model")?, with_reasoning(tokens, false));
-    let call = Call {
-        model: Some(model.clone()),
-        tokens,
-        has_usage: tokens.total() > 0,
-        billed: Some(Money(number("total_nano_aiu")?)).filter(|credits| credits.0 > 0),
-        ..Call::default()
-    };
-    Ok(StoredCall {
-        ts,
-        subagent: row.get::<_, Option<String>>(3)?.map(name).filter(|id| !id.is_empty()),
-        model: name(model),
-        compaction: row
-            .get::<_, Option<String>>("initiator")?
-            .is_some_and(|initiator| initiator == "compaction"),
-        tokens,
-        duration_ms: number("duration_ms")?,
-        price: rules.pricer.price(&call, &Route::through(NAMES.seller), ts),
-    })
+impl CallRow {
+    /// The columns are those of [`select`].
+    fn of(row: &Row) -> rusqlite::Result<Self> {
+        let number =
+            |column| row.get(column).map(|number: Option<f64>| number.unwrap_or(0.0).clamp(0.0, 9e15) as u64);
+        let ts = parse_time(row.get_ref(2)?.as_str()?).map_err(|error| {
+            rusqlite::Error::FromSqlConversionFailure(2, rusqlite::types::Type::Text, error.into())
+        })?;
+        let tokens = Tokens {
+            input: number(6)?,
+            output: number(7)?,
+            cache_read: number(8)?,
+            cache_write: number(9)?,
+            reasoning: number(10)?,
+        };
+        Ok(Self {
+            id: row.get(0)?,
+            ts,
+            subagent: row.get(3)?,
+            model: row.get(4)?,
+            is_compaction: row.get_ref(5)?.as_str_or_null()? == Some("compaction"),
+            tokens: with_reasoning(tokens, false),
+            nano_credits: number(11)?,
+            duration_ms: number(12)?,
+        })
+    }
+
+    pub fn priced(self, rules: &Rules) -> StoredCall {
+        let Self { ts, subagent, model, is_compaction, tokens, nano_credits, duration_ms, .. } = self;
+        let name = |text: &str| plain(&rules.redactor.inner_name(text), 200);
+        let (subagent, shown_model) =
+            (subagent.as_deref().map(name).filter(|id| !id.is_empty()), name(&model));
+        let billed = (nano_credits > 0).then_some(Money(nano_credits));
+        let call =
+            Call { model: Some(model), tokens, has_usage: tokens.total() > 0, billed, ..Call::default() };
+        let price = rules.pricer.price(&call, &Route::through(NAMES.seller), ts);
+        StoredCall { ts, subagent, model: shown_model, compaction: is_compaction, tokens, duration_ms, price }
+    }
 }
 
 /// The CLI writes a time in UTC with its zone, and the column's default writes one without.

@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::first_line;
 use crate::TranscriptFile;
 use crate::copilot::transcript::fork_note;
-use crate::disk::{each_raw_line, text};
+use crate::disk::{each_raw_line, holds, text};
 
 /// A session's first event. A fork keeps its id and gives it a new time.
 pub struct Start {
@@ -92,6 +92,9 @@ fn fork_notes(log: &Path) -> Vec<String> {
     /// A note is a sentence, and most of a log's bytes are in longer lines.
     const MAX_NOTE_BYTES: usize = 8192;
     let (mut notes, word) = (Vec::new(), Finder::new("\"fork\""));
+    if !holds(log, word.needle()) {
+        return notes;
+    }
     each_raw_line(log, |line| {
         if line.len() <= MAX_NOTE_BYTES && word.find(line).is_some() {
             notes.extend(parse(line).as_ref().and_then(fork_note));

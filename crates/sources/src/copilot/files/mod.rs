@@ -79,8 +79,12 @@ impl Files for CliFolder {
     }
 
     fn surroundings_of_many(&self, sessions: &Path, rules: &Rules) -> Box<FindSurroundings> {
-        let home = Arc::new(Home::read_ahead(sessions, rules));
+        let home = Arc::new(Home::for_many(sessions, rules));
         Box::new(move |log| home.around(log))
+    }
+
+    fn shared_files(&self, sessions: &Path) -> Vec<PathBuf> {
+        database::files(&sessions.with_file_name(database::FILE_NAME))
     }
 }
 

@@ -25,52 +25,72 @@ fn file_with(bytes: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
     file
 }
 
+/// The file as it is mapped, and as it is copied because a runtime could shorten it.
+fn read_ahead(file: &Path) -> [Scanner; 2] {
+    [false, true].map(|may_shrink| {
+        let lines = Lines::of_file(File::open(file).unwrap(), Access::Closed, may_shrink).unwrap();
+        Scanner::new("log".into(), lines).skim(reads_usage)
+    })
+}
+
 fn large_record(n: u64, bytes: usize) -> String {
     tool(n, &format!(r#"{{"a":"{}"}}"#, "x".repeat(bytes))) + "\n"
 }
 
 #[test]
-fn mapping_and_streaming_agree_on_every_kind_of_file() {
+fn reading_ahead_and_streaming_agree_on_every_kind_of_file() {
     let small = format!("{}\njunk\n{}", usage(1), usage(2));
-    // The middle record starts in one mapped stretch, after some that hold no line's start.
-    let large = large_record(1, 2 * mapped::SPAN_BYTES) + &large_record(2, 9) + &usage(3);
+    // The middle record starts in one stretch, after some that hold no line's start.
+    let large = large_record(1, 2 * stretches::SPAN_BYTES) + &large_record(2, 9) + &usage(3);
     let wide = utf16_bytes(&small, u16::to_le_bytes);
     let frames = [pack(usage(1) + "\n"), pack(usage(2))].concat();
     for (bytes, count) in
         [(pack(&wide), 2), (wide, 2), (frames, 2), (small.into(), 2), (large.into(), 3), (vec![], 0)]
     {
         let file = file_with(&bytes);
-        let [streamed, mapped] = [Access::Stream, Access::Map].map(|access| {
-            let mut scanner = Scanner::open(file.path(), access).unwrap().skim(reads_usage);
+        let [mapped, copied] = read_ahead(file.path());
+        let streamed = Scanner::open(file.path(), Access::Stream).unwrap().skim(reads_usage);
+        let [streamed, mapped, copied] = [streamed, mapped, copied].map(|mut scanner| {
             let found = drain(&mut scanner).unwrap();
             assert_eq!(scanner.progress(), (bytes.len() as u64, Some(bytes.len() as u64)));
             (found, scanner.skipped().clone())
         });
         assert_eq!(streamed.0.len(), count);
-        assert!(streamed == mapped);
+        assert!(streamed == mapped && streamed == copied);
     }
 }
 
 #[test]
-fn no_line_is_lost_or_doubled_where_two_mapped_stretches_meet() {
+fn no_line_is_lost_or_doubled_where_two_stretches_meet() {
     let tail = format!("{}\n\njunk\n{}\r\n{}", usage(2), pretty(&usage(3)), usage(4));
     let pretty_start = tail.find("{\n").unwrap();
     for short_by in [0, 1, 2, 3, pretty_start + 9, tail.len(), tail.len() + 1, tail.len() + 2] {
-        let padding = mapped::SPAN_BYTES + 1 - short_by - large_record(1, 0).len();
+        let padding = stretches::SPAN_BYTES + 1 - short_by - large_record(1, 0).len();
         let file = file_with(large_record(1, padding) + &tail);
-        let mut scanner = Scanner::open(file.path(), Access::Map).unwrap().skim(reads_usage);
-        let lines: Vec<_> = drain(&mut scanner).unwrap().iter().map(|record| record.line).collect();
-        assert_eq!((lines, scanner.skipped().lines.clone()), (vec![1, 2, 5, 15], vec![4]), "{short_by}");
+        for mut scanner in read_ahead(file.path()) {
+            let lines: Vec<_> = drain(&mut scanner).unwrap().iter().map(|record| record.line).collect();
+            assert_eq!((lines, scanner.skipped().lines.clone()), (vec![1, 2, 5, 15], vec![4]), "{short_by}");
+        }
     }
 }
 
 #[test]
-fn a_mapped_line_past_the_limit_is_refused() {
+fn a_line_past_the_limit_is_refused_when_it_is_read_ahead() {
     let file = file_with(usage(1) + "\n");
     file.as_file().set_len(2 * MAX_LINE_BYTES as u64).unwrap();
-    assert!(
-        refusal(Scanner::open(file.path(), Access::Map).unwrap()).contains("line 2 is longer than the limit")
-    );
+    for scanner in read_ahead(file.path()) {
+        assert!(refusal(scanner).contains("line 2 is longer than the limit"));
+    }
+}
+
+#[test]
+fn a_transcript_that_is_shortened_while_it_is_read_ahead_ends_there() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, line) = (folder.path().join("events.jsonl"), usage(1) + "\n");
+    std::fs::write(&path, line.clone() + &large_record(2, 2 * stretches::SPAN_BYTES)).unwrap();
+    let mut scanner = Scanner::open(&path, Access::Closed).unwrap();
+    std::fs::write(&path, line).unwrap();
+    assert_eq!(drain(&mut scanner).unwrap().len(), 1);
 }
 
 #[test]
@@ -93,7 +113,7 @@ fn a_fifo_reads_even_when_mapping_is_asked_for() {
     assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
     std::thread::scope(|scope| {
         scope.spawn(|| std::fs::write(&path, pack(usage(1))).unwrap());
-        let mut scanner = Scanner::open(&path, Access::Map).unwrap();
+        let mut scanner = Scanner::open(&path, Access::Closed).unwrap();
         assert_eq!((drain(&mut scanner).unwrap().len(), scanner.progress().1), (1, None));
     });
 }
@@ -101,7 +121,7 @@ fn a_fifo_reads_even_when_mapping_is_asked_for() {
 #[test]
 fn a_missing_file_and_a_folder_are_named() {
     let dir = tempfile::tempdir().unwrap();
-    let said = |path: &Path| Scanner::open(path, Access::Map).err().unwrap().to_string();
+    let said = |path: &Path| Scanner::open(path, Access::Closed).err().unwrap().to_string();
     assert!(said(&dir.path().join("gone.jsonl")).ends_with("gone.jsonl: no such file"));
     assert_eq!(
         said(dir.path()),
