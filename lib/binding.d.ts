@@ -34,15 +34,24 @@ export declare class Engine {
   costTable(columns: number, host: string): string
   warn(code: string, message: string): void
   flush(ticket: number): void
+  agentOf(ticket: number, session: string): void
   startBatch(ticket: number, id?: string | undefined | null): void
   /** Its answer has ticket 0. */
   close(): void
   /** Blocks until the batch is ended, or for five seconds. */
   closeForExit(): void
   pull(): string
-  snapshot(): string
+  snapshot(): Sent
+  /** The summary of the batch that the request with this ticket has ended. It is given once. */
+  takeSummary(ticket: number): Sent | null
   /** `{ frames, isOver }` as JSON: a frame for each batch that ended, and the latest. */
   render(surface: string): string
+}
+
+export declare class Rows {
+  /** For each row of the list, where it stands in that of `earlier`, or -1 if it is new or has changed. */
+  placesIn(list: RowList, earlier?: Rows | undefined | null): Int32Array
+  row(list: RowList, index: number): string
 }
 
 export declare class Work {
@@ -75,6 +84,17 @@ export declare function replay(path: string, options: string, withSnapshots: boo
 
 /** Its one item is the report, as JSON. */
 export declare function report(options: string, host: string, bell: () => void): Work
+
+export declare const enum RowList {
+  Agents = 'agents',
+  Sessions = 'sessions',
+}
+
+export interface Sent {
+  json: string
+  /** For a large snapshot, whose JSON has none. */
+  rows?: Rows
+}
 
 /** The status line for the CLI's `input`. */
 export declare function statusLine(input: string, host: string): string

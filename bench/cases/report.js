@@ -17,7 +17,7 @@ function megabytesIn(folder) {
   return Math.round(names.reduce((sum, name) => sum + fs.statSync(path.join(folder, name)).size, 0) / 1e6)
 }
 
-/** @param {string} home @param {keyof RUNTIMES} runtime */
+/** @param {string} home @param {keyof typeof RUNTIMES} runtime */
 async function compareIn(home, runtime) {
   const [folder, cache] = [path.join(home, `.${runtime}`), path.join(home, 'cache')]
   RUNTIMES[runtime](folder, SESSIONS)
