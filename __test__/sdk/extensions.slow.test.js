@@ -31,7 +31,9 @@ const scripts = (workspace) => ({
 })
 const server = (...args) => ({ type: 'local', command: process.execPath, args, tools: ['*'] })
 const denyShell = ({ toolName }) =>
-  toolName === 'bash' ? { permissionDecision: 'deny', permissionDecisionReason: 'No quokka.' } : undefined
+  toolName === nothing.name
+    ? { permissionDecision: 'deny', permissionDecisionReason: 'No quokka.' }
+    : undefined
 
 describe('hooks, skills, MCP servers and custom agents on the real SDK', () => {
   for (const capture of ['standard', 'metadata']) {
@@ -73,7 +75,7 @@ describe('hooks, skills, MCP servers and custom agents on the real SDK', () => {
         row.denials.map(({ subagentName, tool: name, by }) => [subagentName, name, by]),
         [
           [null, 'create', 'permission'],
-          ['check', 'bash', 'hook'],
+          ['check', nothing.name, 'hook'],
         ],
       )
       assert.equal(row.denials[1].message, text('Denied by preToolUse hook: No quokka.'))
@@ -99,7 +101,7 @@ describe('hooks, skills, MCP servers and custom agents on the real SDK', () => {
       assert.deepEqual(having('squad.mcp.server'), Array(2).fill('execute_tool tracker-get_ticket: tracker'))
       assert.deepEqual(having('squad.skill.name'), ['invoke_skill review: review'])
       assert.deepEqual(having('error.type'), [
-        'execute_tool bash: denied by a hook',
+        `execute_tool ${nothing.name}: denied by a hook`,
         'execute_tool create: denied',
         'execute_tool tracker-get_ticket: failed',
       ])
@@ -112,7 +114,7 @@ describe('hooks, skills, MCP servers and custom agents on the real SDK', () => {
   it('shows a denial in the status', async (t) => {
     const { observer, spawn } = await onRealSdk(t, { scripts })
     await (await spawn('Ripley', { hooks: { onPreToolUse: denyShell } })).send({ prompt: 'Use the shell' })
-    await until(() => observer.snapshot().agents[0]?.activity === 'bash was denied by a hook')
+    await until(() => observer.snapshot().agents[0]?.activity === `${nothing.name} was denied by a hook`)
   })
 
   for (const [handler, name] of [

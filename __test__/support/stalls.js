@@ -9,6 +9,10 @@ const { delegation } = require('./sdk.js')
 /** Longer than any test, so that a stall lasts until the test ends it. */
 const STALL_MS = 600_000
 const CHAPTERS = 40
+const UNTIL_THE_WORKSPACE_GOES =
+  process.platform === 'win32'
+    ? 'while (Test-Path chapter-0.md) { Start-Sleep -Milliseconds 200 }'
+    : 'while [ -e chapter-0.md ]; do sleep 0.2; done'
 
 const files = Object.fromEntries(
   Array.from({ length: CHAPTERS }, (_, n) => [`chapter-${n}.md`, `# Chapter ${n}\n`]),
@@ -71,7 +75,7 @@ function stallScenarios(workspace) {
       begunBy: nth(2, 'assistant.turn_end'),
       script: {
         steps: [
-          { tools: [shell('while [ -e chapter-0.md ]; do sleep 0.2; done', { mode: 'async' })] },
+          { tools: [shell(UNTIL_THE_WORKSPACE_GOES, { mode: 'async' })] },
           { say: 'The build is running.' },
         ],
       },
