@@ -11,8 +11,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, Signatur
 
 pub fn trusting(named: &[CertificateDer<'static>], provider: CryptoProvider) -> Result<ClientConfig, Error> {
     let provider = Arc::new(provider);
-    let system =
-        rustls_platform_verifier::Verifier::new_with_extra_roots(named.to_vec(), Arc::clone(&provider))?;
+    let system = rustls_platform_verifier::Verifier::new(Arc::clone(&provider)).ok();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(named.to_vec());
     let of_named = WebPkiServerVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build();
@@ -27,7 +26,8 @@ pub fn trusting(named: &[CertificateDer<'static>], provider: CryptoProvider) -> 
 /// Like Node, this accepts one if the user has named that very certificate.
 #[derive(Debug)]
 struct Verifier {
-    system: rustls_platform_verifier::Verifier,
+    /// `None` in a container without system certificates.
+    system: Option<rustls_platform_verifier::Verifier>,
     of_named: Arc<WebPkiServerVerifier>,
     named: Vec<CertificateDer<'static>>,
 }
@@ -49,7 +49,13 @@ impl ServerCertVerifier for Verifier {
                 verify_server_name(&ParsedCertificate::try_from(presented)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
-            Err(_) => self.system.verify_server_cert(presented, intermediates, name, ocsp, now),
+            Err(error) => self.system.as_ref().ok_or(error)?.verify_server_cert(
+                presented,
+                intermediates,
+                name,
+                ocsp,
+                now,
+            ),
             verified => verified,
         }
     }
@@ -60,7 +66,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.system.verify_tls12_signature(message, certificate, signature)
+        self.of_named.verify_tls12_signature(message, certificate, signature)
     }
 
     fn verify_tls13_signature(
@@ -69,10 +75,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.system.verify_tls13_signature(message, certificate, signature)
+        self.of_named.verify_tls13_signature(message, certificate, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.system.supported_verify_schemes()
+        self.of_named.supported_verify_schemes()
     }
 }
