@@ -67,9 +67,9 @@ test('batches that share a survey of the folder still have the latest ones as th
   for (let batch = 0; batch < 70; batch++) {
     record(usage({ inputTokens: batch, outputTokens: 0 }))
     await observer.startBatch(`b${batch}`)
+    await untilLogged(path.join(dir, `b${batch}.jsonl`), 'observe.history')
   }
   const log = path.join(dir, 'b69.jsonl')
-  await untilLogged(log, 'observe.history')
   const { data } = jsonLines(fs.readFileSync(log, 'utf8')).find(({ type }) => type === 'observe.history')
   assert.deepEqual([data.medians.Ripley.batches, data.medians.Ripley.tokens], [20, 59])
 })

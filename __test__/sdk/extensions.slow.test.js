@@ -100,11 +100,14 @@ describe('hooks, skills, MCP servers and custom agents on the real SDK', () => {
       ])
       assert.deepEqual(having('squad.mcp.server'), Array(2).fill('execute_tool tracker-get_ticket: tracker'))
       assert.deepEqual(having('squad.skill.name'), ['invoke_skill review: review'])
-      assert.deepEqual(having('error.type'), [
-        `execute_tool ${nothing.name}: denied by a hook`,
-        'execute_tool create: denied',
-        'execute_tool tracker-get_ticket: failed',
-      ])
+      assert.deepEqual(
+        having('error.type'),
+        [
+          `execute_tool ${nothing.name}: denied by a hook`,
+          'execute_tool create: denied',
+          'execute_tool tracker-get_ticket: failed',
+        ].toSorted(),
+      )
       assert.equal(spans.filter(({ name }) => name === 'run_hook preToolUse').length, 6)
       const ids = new Set(spans.map(({ id }) => id))
       assert.equal(spans.filter(({ parent }) => !ids.has(parent)).length, 1)
