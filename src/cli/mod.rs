@@ -46,6 +46,7 @@ struct Cli {
 
 const AFTER_HELP: &str = "\
 A LOG is a path, a batch id, or - for standard input. The default is the latest batch.
+With --copilot or --claude, it may be a session's id or the start of one.
 
 Examples:
   squad-observe install                  Show cost and enforce budgets inside the Copilot CLI

@@ -19,7 +19,7 @@ const MAX_CANDIDATES: usize = 5;
 /// A flag for each source, and `--all`.
 pub fn flags() -> impl Iterator<Item = Arg> {
     let of_sources = SOURCES.iter().map(|source| source.names()).map(|Names { flag, runtime, .. }| {
-        (*flag, format!("Read {runtime}'s own sessions in this repository; an id or its start names one"))
+        (*flag, format!("Read {runtime}'s own sessions in this repository"))
     });
     let all = ("all", format!("With {}, the sessions of every repository", any_flag()));
     of_sources.chain([all]).zip(101..).map(|((name, help), place)| {

@@ -93,12 +93,15 @@ impl Conversation {
         let by_call = || call.filter(|_| class == ToolClass::File);
         let is_waiting = matches!(class, ToolClass::ShellPoll | ToolClass::AgentPoll | ToolClass::Intent);
         let labelled = || Some(format!("{}: {}", span.name, span.detail.as_ref()?));
+        let has_failed = matches!(span.ending, Ending::Failed { .. });
+        // A step that has failed has read no file, and is named by what it ran.
+        let path = path.filter(|_| !has_failed);
         self.fresh.push(FreshResult {
             bytes,
             file: path.as_ref().map(|path| xxh3_64(format!("{project}\n{path}").as_bytes())).or_else(by_call),
             label: path.or_else(labelled).map(Label::from),
             step: call.zip(outcome).filter(|_| !is_waiting).map(|(call, outcome)| call ^ outcome << 12),
-            has_failed: matches!(span.ending, Ending::Failed { .. }),
+            has_failed,
             repeats: None,
         });
     }

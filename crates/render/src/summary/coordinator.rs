@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use observe_config::budget::BudgetAction;
 use observe_model::budget::{BudgetLevel, BudgetRow};
-use observe_model::extension::{DeniedBy, Extensions};
+use observe_model::extension::{DeniedBy, Extensions, McpServerRow};
 use observe_model::text::{count, counted, duration};
 
 use super::{Batch, Block};
@@ -133,7 +133,9 @@ struct Server<'a> {
 
 pub fn mcp_servers(batch: &Batch) -> Vec<Block> {
     let mut servers: BTreeMap<&str, Server> = BTreeMap::new();
-    for row in used(batch).flat_map(|(_, used)| &used.mcp_servers) {
+    // The Copilot CLI lists each of its built-in servers, also those that are turned off.
+    let is_news = |row: &&McpServerRow| row.status.as_deref() != Some("disabled") || !row.tools.is_empty();
+    for row in used(batch).flat_map(|(_, used)| &used.mcp_servers).filter(is_news) {
         let server = servers.entry(&row.name).or_default();
         server.states.extend(joined([row.status.clone(), row.error.clone()], ": "));
         for tool in &row.tools {
