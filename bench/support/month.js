@@ -10,7 +10,7 @@ const { CliSession } = require('./session.js')
 
 const FIRST_DAY = Date.UTC(2026, 10, 1)
 const MONTH_MS = 30 * 86_400_000
-const UUID_END = /(?<=[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{6})[0-9a-f]{6}/g
+const UUID_START = /[0-9a-f]{6}(?=[0-9a-f]{2}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12})/g
 const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g
 
 /**
@@ -19,7 +19,7 @@ const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g
  */
 function marked(text, copy) {
   const mark = copy.toString(16).padStart(6, '0')
-  return text.replace(UUID_END, mark).replace(/\b(msg_|req_|toolu_|chatcmpl-)/g, `$1${mark}`)
+  return text.replace(UUID_START, mark).replace(/\b(msg_|req_|toolu_|chatcmpl-)/g, `$1${mark}`)
 }
 
 /**
