@@ -16,6 +16,9 @@ use windows_sys::Win32::Security::{
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
+/// The text of a security identifier has at most 184 units, and a zero after them.
+const MAX_SID_UNITS: usize = 256;
+
 /// Call it while the file or folder is still empty. A file system without access lists, such as FAT, is left as it is.
 pub fn restrict(path: &Path) {
     // The user is named, since the owner of an elevated process's files is the group of administrators.
@@ -65,7 +68,8 @@ fn user_sid() -> Option<String> {
             .then_some(())?;
         (ConvertSidToStringSidW((*user.as_ptr().cast::<TOKEN_USER>()).User.Sid, &raw mut text) != 0)
             .then_some(())?;
-        let units: Vec<u16> = (0..).map(|index| *text.add(index)).take_while(|&unit| unit != 0).collect();
+        let units = (0..MAX_SID_UNITS).map(|index| *text.add(index));
+        let units: Vec<u16> = units.take_while(|&unit| unit != 0).collect();
         LocalFree(text.cast());
         String::from_utf16(&units).ok()
     }
