@@ -233,7 +233,9 @@ describe("an agent's workspace on the real SDK", () => {
       { cwd: linked, repository: 'acme/shop', branch: 'fix-cart' },
       { cwd: dir, repository: 'acme/shop', branch: 'main' },
     ]
-    const workspaces = ({ sessions }) => sessions.map(({ workspace }) => workspace)
+    // A late event of Dallas's can be the first of the next batch, so the rows' order may differ.
+    const workspaces = ({ sessions }) =>
+      sessions.toSorted((a, b) => b.agentName.localeCompare(a.agentName)).map(({ workspace }) => workspace)
     await chat()
     const first = await observer.startBatch()
     await chat()
