@@ -226,7 +226,7 @@ test('a finding at list prices is marked as an estimate', async () => {
 test('a loop on a file that is not there is named by its command', async () => {
   const [loop] = await waste((spawn) => {
     const dallas = spawn('dallas')
-    for (let run = 0; run < 5; run++) dallas.run('cat missing.txt', 'No such file', 1)
+    for (let count = 0; count < 5; count++) dallas.run('cat missing.txt', 'No such file', 1)
     dallas.end()
   })
   assert.match(loop.message, /^dallas ran `bash: cat missing.txt` 5 times/)
