@@ -6,8 +6,7 @@
 const { spawnSync } = require('node:child_process')
 const fs = require('node:fs')
 const path = require('node:path')
-const { brotliDecompressSync } = require('node:zlib')
-const { fixtureLines } = require('../bench/support/mix.js')
+const { claudeHomes, fixtureLines } = require('../bench/support/mix.js')
 
 const root = path.join(__dirname, '..')
 const COPILOT_LOGS = [
@@ -49,8 +48,7 @@ const SEEDS = {
 
 /** @returns {string[]} */
 function claudeTranscripts() {
-  const packed = fs.readFileSync(path.join(root, '__test__/fixtures/claude/homes.json.br'))
-  const { compaction, errors, resume, subagents } = JSON.parse(brotliDecompressSync(packed).toString())
+  const { compaction, errors, resume, subagents } = claudeHomes()
   return [compaction, errors, resume, subagents].flatMap((files) => Object.values(files))
 }
 

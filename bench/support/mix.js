@@ -10,10 +10,21 @@ const RECORDINGS = ['team', 'long-run', 'subagents']
 
 /** @typedef {{ agent: string, session: string, event: any }} Entry */
 
+/** @param {string} name a fixture's path, without `.br` */
+function fixtureText(name) {
+  return brotliDecompressSync(
+    fs.readFileSync(path.join(__dirname, '../../__test__/fixtures', `${name}.br`)),
+  ).toString()
+}
+
 /** @param {string} name a fixture's path, without its suffix */
 function fixtureLines(name) {
-  const file = path.join(__dirname, '../../__test__/fixtures', `${name}.jsonl.br`)
-  return brotliDecompressSync(fs.readFileSync(file)).toString().trimEnd().split('\n')
+  return fixtureText(`${name}.jsonl`).trimEnd().split('\n')
+}
+
+/** @returns {Record<string, Record<string, string>>} the files that each recorded run of Claude's left, by their paths */
+function claudeHomes() {
+  return JSON.parse(fixtureText('claude/homes.json'))
 }
 
 /** @returns {Entry[]} */
@@ -59,4 +70,4 @@ function asTeam(mix, count) {
   }
 }
 
-module.exports = { asTeam, fixtureLines, freshId, freshIds, loadMix }
+module.exports = { asTeam, claudeHomes, fixtureLines, freshId, freshIds, loadMix }

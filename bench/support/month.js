@@ -5,7 +5,7 @@
 const { execFileSync } = require('node:child_process')
 const fs = require('node:fs')
 const path = require('node:path')
-const { brotliDecompressSync } = require('node:zlib')
+const { claudeHomes } = require('./mix.js')
 const { CliSession } = require('./session.js')
 
 const FIRST_DAY = Date.UTC(2026, 10, 1)
@@ -85,8 +85,7 @@ function databaseRows(sessionId, log) {
  * @param {string} home @param {number} count
  */
 function writeClaudeMonth(home, count) {
-  const packed = fs.readFileSync(path.join(__dirname, '../../__test__/fixtures/claude/homes.json.br'))
-  const { build, subagents, compaction } = JSON.parse(brotliDecompressSync(packed).toString())
+  const { build, subagents, compaction } = claudeHomes()
   /** Each session's files, by their paths. @type {Array<Array<[string, string]>>} */
   const sessions = [
     ...Object.entries(build).map((file) => [file]),

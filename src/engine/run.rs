@@ -145,7 +145,7 @@ impl Engine {
             }
             Message::AgentOf { session, ticket } => {
                 let session = name(&session, &self.context.rules.redactor);
-                self.context.mailbox.answer(ticket, &self.batch.state.agent_name_of(&session));
+                self.context.mailbox.answer(ticket, &self.batch.state.agent_of(&session));
             }
             Message::NextBatch { ts, id, ticket } => {
                 let ts = self.stamp(ts);

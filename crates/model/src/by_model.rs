@@ -21,10 +21,6 @@ impl<V> ByModel<V> {
         self.0.is_empty()
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn get(&self, model: &str) -> Option<&V> {
         Some(&self.0[self.place(model).ok()?].1)
     }

@@ -98,7 +98,7 @@ impl Redactor {
         })
     }
 
-    /// A hash of the patterns and the secrets that it was made with. Two redactors that share it mask the same.
+    /// A hash of the patterns and the secrets that [`Self::new`] was given.
     pub fn fingerprint(&self) -> u64 {
         self.fingerprint
     }

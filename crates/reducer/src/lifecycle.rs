@@ -67,11 +67,6 @@ impl State {
         }
     }
 
-    /// The agent that a session last went under.
-    pub fn agent_name_of(&self, session: &str) -> Option<&str> {
-        Some(&self.sessions[*self.by_id.get(session)?.last()?].who().agent)
-    }
-
     /// How the latest work of a session's own agent ended; `None` while it works.
     pub(super) fn outcome_of(&self, session: &str) -> Option<&Outcome> {
         self.sessions[*self.by_id.get(session)?.last()?].agents[MAIN].phase.outcome()

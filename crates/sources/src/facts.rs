@@ -2,10 +2,14 @@
 //!
 //! They hold names and numbers only, since every capture mode keeps them. They are stored data.
 
+use observe_json::Envelope;
 use observe_model::extension::DeniedBy;
+use observe_model::own::read_stored;
 use observe_model::settlement::Settlement;
 use observe_model::usage::{Price, StoredCall};
 use serde::{Deserialize, Serialize};
+
+use crate::Trust;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -43,6 +47,16 @@ pub struct Facts {
     pub blocks: Vec<Facts>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub implied: Vec<Implied>,
+}
+
+impl Facts {
+    /// The facts that the line holds. If it holds none and may never have had them drawn, they are drawn now.
+    pub(crate) fn of_line(line: &Envelope, trust: Trust, draw: impl FnOnce() -> Option<Self>) -> Self {
+        line.observe
+            .and_then(read_stored)
+            .or_else(|| trust.redactor().and_then(|_| draw()))
+            .unwrap_or_default()
+    }
 }
 
 /// An event that a message doesn't state, but that follows from it and the messages before it. Each is named after

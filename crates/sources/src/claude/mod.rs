@@ -26,7 +26,6 @@ use observe_capture::{EventType, Role, Vocabulary};
 use observe_json::Envelope;
 use observe_model::clue::Clue;
 use observe_model::inference::Inference;
-use observe_model::own::read_stored;
 use observe_model::story::Passage;
 
 use self::conversation::Conversation;
@@ -144,8 +143,7 @@ impl Decoder for ClaudeDecoder {
             return true;
         }
         let redactor = context.trust.redactor();
-        let drawn = || redactor.and_then(|_| self.facts(line, context.ts, 0));
-        let mut facts = line.observe.and_then(read_stored).or_else(drawn).unwrap_or_default();
+        let mut facts = Facts::of_line(line, context.trust, || self.facts(line, context.ts, 0));
         if let Some(redactor) = redactor {
             facts = masking::facts(facts, redactor);
         }

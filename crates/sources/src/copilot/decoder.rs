@@ -2,7 +2,6 @@
 
 use foldhash::HashMap;
 use observe_json::Envelope;
-use observe_model::own::read_stored;
 use observe_model::record::{Credits, Event};
 
 use super::decode::{decode, selected_model};
@@ -60,11 +59,6 @@ impl CopilotDecoder {
     }
 }
 
-/// The facts that the line holds. If it holds none and may never have had them drawn, they are drawn now.
-fn facts_of(line: &Envelope, trust: Trust, draw: impl FnOnce() -> Option<Facts>) -> Facts {
-    line.observe.and_then(read_stored).or_else(|| trust.redactor().and_then(|_| draw())).unwrap_or_default()
-}
-
 impl Decoder for CopilotDecoder {
     fn facts(&mut self, line: &Envelope, ts: i64, salt: u64) -> Option<Facts> {
         match kind_of(&line.type_name) {
@@ -75,7 +69,8 @@ impl Decoder for CopilotDecoder {
 
     fn decode(&mut self, line: &Envelope, context: Context, out: &mut Vec<Decoded>) -> bool {
         let Some(kind) = kind_of(&line.type_name) else {
-            let has_credits = facts_of(line, context.trust, || self.facts(line, context.ts, 0)).has_credits;
+            let has_credits =
+                Facts::of_line(line, context.trust, || self.facts(line, context.ts, 0)).has_credits;
             out.extend(has_credits.then(|| Event::Credits(Credits::NotUnderstood).into()));
             return false;
         };
@@ -90,7 +85,7 @@ impl Decoder for CopilotDecoder {
         let has_facts = kind.has_facts() || (context.is_transcript && kind == Kind::Shutdown);
         let mut data = Fields::parse(line.data, None);
         let draw = || self.draw_facts(kind, line, &data, context.ts, 0);
-        let facts = if has_facts { facts_of(line, context.trust, draw) } else { Facts::default() };
+        let facts = if has_facts { Facts::of_line(line, context.trust, draw) } else { Facts::default() };
         data.redactor = context.trust.redactor();
         let decoded = match context.is_transcript.then(|| transcript::decode(kind, &data, &facts)).flatten() {
             Some(event) => event.into(),

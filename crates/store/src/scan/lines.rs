@@ -61,10 +61,12 @@ impl Lines {
             return Ok(Self::of_reader(Box::new(file)));
         }
         let file = Arc::new(file);
-        let fetcher = Fetcher { file: Arc::clone(&file), size: metadata.len(), may_shrink };
-        let stretches = (access == Access::Closed).then(|| Stretches::of(fetcher)).flatten();
-        // On Windows, the look at its first bytes has moved the position.
-        (&*file).rewind()?;
+        let mut stretches = None;
+        if access == Access::Closed {
+            stretches = Stretches::of(Fetcher { file: Arc::clone(&file), size: metadata.len(), may_shrink });
+            // On Windows, the look at its first bytes has moved the position.
+            (&*file).rewind()?;
+        }
         Ok(Self { file: Some(Arc::clone(&file)), stretches, ..Self::of_reader(Box::new(file)) })
     }
 
